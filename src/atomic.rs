@@ -1,0 +1,45 @@
+//! Writing a file so that a reader sees the old one or the whole new one.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use crate::rollout::{Rollout, find};
+
+/// The file is private to its owner, and never replaces a rollout or lands among a home's.
+pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        // A device or a pipe, such as /dev/stdout, cannot be replaced and need not be.
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return fill(&mut std::fs::File::options().write(true).open(&path)?);
+        }
+        ensure!(!is_rollout(&path), "it is a rollout, and hangpoint never writes over one");
+        let folder = dunce::canonicalize(path.parent().unwrap_or(&path))?;
+        let is_in_home = find::home_of(&folder.join("file"))
+            .is_some_and(|home| home.ends_with(".codex") || home.join("config.toml").exists());
+        ensure!(!is_in_home, "it is among Codex's sessions, where hangpoint never writes");
+        let mut file = BufWriter::new(tempfile::Builder::new().prefix(".hangpoint-").tempfile_in(folder)?);
+        fill(&mut file)?;
+        Ok(file
+            .into_inner()
+            .map_err(std::io::IntoInnerError::into_error)?
+            .persist(&path)
+            .map(drop)
+            .map_err(|error| error.error)?)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, |file| crate::output::json::write_line(file, value).map_err(Into::into))
+}
+
+/// A skeleton reads as a rollout too, but is hangpoint's own and may be replaced.
+fn is_rollout(path: &Path) -> bool {
+    Rollout::open(path)
+        .and_then(|file| file.find_at_start(0, |record| Some(!record.is_skeleton_header())))
+        .is_ok_and(|found| found == Some(true))
+}

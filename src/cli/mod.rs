@@ -1,0 +1,71 @@
+//! The command line. Each command is one small file that turns its options into plain values.
+
+mod describe;
+mod diagnose;
+mod exit;
+mod options;
+mod scan;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use exit::Exit;
+
+use crate::output::page::inert;
+
+/// Find out where and why an OpenAI Codex CLI session hung.
+///
+/// With no command, it says where one session stands or stopped, why, and what to try.
+#[derive(Debug, Parser)]
+#[command(name = "hangpoint", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 completed or running; 1 hung, unfinished or interrupted; 2 hangpoint's own trouble; \
+                        3 the turn failed."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    diagnose: diagnose::Diagnose,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// List the sessions that hung or failed, newest first
+    Scan(scan::Scan),
+    /// Print the JSON Schema of the output
+    Schema(describe::Schema),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+impl Cli {
+    fn run(self) -> Result<Exit> {
+        match self.command {
+            None => self.diagnose.run(),
+            Some(Command::Scan(scan)) => scan.run(),
+            Some(Command::Schema(schema)) => schema.run(),
+            Some(Command::Completions { shell }) => describe::completions(shell),
+            Some(Command::Man) => describe::man(),
+        }
+    }
+}
+
+/// Runs the command line, and returns the exit code.
+pub fn main() -> i32 {
+    let exit = Cli::parse().run().unwrap_or_else(|error| {
+        complain(format_args!("{error:#}"));
+        Exit::Trouble
+    });
+    exit.code()
+}
+
+/// Says something on stderr. It may hold a file's name, which stays text.
+fn complain(message: impl Display) {
+    let lines: Vec<_> = message.to_string().lines().map(|line| inert(line).into_owned()).collect();
+    let _ = writeln!(std::io::stderr(), "hangpoint: {}", lines.join("\n"));
+}

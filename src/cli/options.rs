@@ -1,0 +1,151 @@
+//! The options that several commands share.
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anstream::AutoStream;
+use anyhow::Result;
+use clap::{Args, ColorChoice, ValueHint};
+use serde::Serialize;
+
+use crate::diagnosis::Patience;
+use crate::inspect::{Inspector, Target};
+use crate::output::json;
+use crate::output::page::Page;
+
+/// Longer lines are hard to read, however wide the terminal is.
+const WIDEST_PROSE: usize = 100;
+
+/// Reads `90s`, `45m`, `1h30m`, `7d` or bare seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().or_else(|_| humantime::parse_duration(text).map(|span| span.as_secs_f64()));
+    seconds
+        .ok()
+        .and_then(crate::time::seconds)
+        .ok_or_else(|| "expected a duration such as 90s, 45m, 1h30m or 7d".to_owned())
+}
+
+#[derive(Args, Debug)]
+pub struct Home {
+    /// Codex's home [default: $CODEX_HOME, or else ~/.codex]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub codex_home: Option<PathBuf>,
+}
+
+#[derive(Args, Debug)]
+pub struct Which {
+    /// A rollout file, `-` for standard input, any unique part of a session id, or a folder [default: the home's most
+    /// recently active session]
+    #[arg(value_hint = ValueHint::AnyPath)]
+    target: Option<OsString>,
+    #[command(flatten)]
+    home: Home,
+}
+
+impl Which {
+    pub fn target(&self) -> Result<Target> {
+        Target::new(self.target.as_deref(), self.home.codex_home.clone())
+    }
+}
+
+#[derive(Args, Debug)]
+pub struct Stall {
+    /// Count any wait this long as stalled [default: 7m for the model, 10m for a command, 2m otherwise, and longer
+    /// where a call declares it]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    stall: Option<Duration>,
+}
+
+impl Stall {
+    pub fn patience(&self) -> Patience {
+        Patience(self.stall)
+    }
+}
+
+#[derive(Args, Debug)]
+pub struct Depth {
+    #[command(flatten)]
+    stall: Stall,
+    /// Read whole files, not only their last 64 MiB. The verdict is the same
+    #[arg(long)]
+    full: bool,
+}
+
+impl Depth {
+    pub fn inspector(&self) -> Inspector {
+        Inspector::new(self.stall.patience(), self.full)
+    }
+}
+
+#[derive(Args, Debug)]
+pub struct ExitZero {
+    /// Exit 0 on a hang or a failed turn too, for scripts under `set -e`
+    #[arg(long)]
+    pub exit_zero: bool,
+}
+
+#[derive(Args, Debug)]
+pub struct Color {
+    /// When to use colour. `auto` heeds NO_COLOR
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+impl Color {
+    pub fn choice(&self) -> anstream::ColorChoice {
+        match self.color {
+            ColorChoice::Auto => anstream::ColorChoice::Auto,
+            ColorChoice::Always => anstream::ColorChoice::Always,
+            ColorChoice::Never => anstream::ColorChoice::Never,
+        }
+    }
+}
+
+#[derive(Args, Debug)]
+pub struct Format {
+    /// Print JSON, one object on a line. `hangpoint schema` describes it
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub color: Color,
+}
+
+impl Format {
+    /// Prints `values` as JSON, or else the page, which is given the width of the terminal.
+    pub fn print<T: Serialize>(&self, values: &[T], page: impl FnOnce(usize) -> Page) -> io::Result<()> {
+        if self.json {
+            return print(|out| values.iter().try_for_each(|value| json::write_line(out, value)));
+        }
+        let text = page(terminal_width()).to_string();
+        let mut out = AutoStream::new(io::stdout().lock(), self.color.choice());
+        // Stripped in one piece, as the stream would make a system call of each line.
+        let is_plain = out.current_choice() == anstream::ColorChoice::Never;
+        let text = if is_plain { anstream::adapter::strip_str(&text).to_string() } else { text };
+        ignore_broken_pipe(out.write_all(text.as_bytes()))
+    }
+}
+
+pub fn terminal_width() -> usize {
+    let given = || std::env::var("COLUMNS").ok()?.parse().ok();
+    terminal_size::terminal_size_of(io::stdout())
+        .map(|(width, _)| width.0.into())
+        .or_else(given)
+        .unwrap_or(80)
+        .min(1000)
+}
+
+pub fn prose(width: usize) -> usize {
+    width.min(WIDEST_PROSE)
+}
+
+pub fn print(write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    ignore_broken_pipe(write(&mut out).and_then(|()| out.flush()))
+}
+
+/// `hangpoint scan | head` is no error, and keeps the exit code of what was found.
+fn ignore_broken_pipe(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,155 @@
+//! What `codex exec` says on stderr, or on stdout under `--json`, and never writes to its rollout.
+
+use serde_json::Value;
+
+use super::config::HookEvent;
+use crate::rollout::find::is_uuid;
+use crate::time::Time;
+
+/// The state of a run, as far as its own output shows it.
+#[derive(Clone, Debug, Default)]
+pub struct Console {
+    pub session_id: Option<String>,
+    /// A hook that has started and not ended. Stderr names its event, and never the hook.
+    pub hook: Option<HookEvent>,
+    /// Commands that have started and not ended.
+    pub commands: u64,
+    /// Notices of reconnecting since anything else was said.
+    pub reconnects: u64,
+    /// When it last said anything but those.
+    pub last_activity: Option<Time>,
+    pub turn_ended: bool,
+    /// Whether the answer has reached stdout.
+    pub delivered: bool,
+    pub last_message: Option<String>,
+    /// Whether stdout holds events.
+    json: bool,
+    part: Part,
+    /// How many lines of the prompt look like Codex's own. Stderr echoes them first.
+    impostors: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Part {
+    #[default]
+    Banner,
+    Transcript,
+}
+
+enum Notice {
+    HookStarted(HookEvent),
+    HookEnded,
+    CommandStarted,
+    CommandEnded,
+    Reconnecting,
+}
+
+impl Console {
+    pub fn new(prompt: &[u8], json: bool) -> Self {
+        let impostors = if json { 0 } else { String::from_utf8_lossy(prompt).lines().filter_map(notice).count() };
+        Self { json, impostors, ..Self::default() }
+    }
+
+    pub fn read_stderr(&mut self, line: &str, at: Time) {
+        // With `--json`, stderr holds only Codex's log, which is noisy while it waits too.
+        if self.json {
+            return;
+        }
+        let line = anstream::adapter::strip_str(line).to_string();
+        let line = line.trim_end();
+        if self.part == Part::Banner {
+            if let Some(id) = line.strip_prefix("session id: ").filter(|id| is_uuid(id)) {
+                (self.session_id, self.part, self.last_activity) = (Some(id.to_owned()), Part::Transcript, Some(at));
+            }
+            return;
+        }
+        match notice(line) {
+            Some(_) if self.impostors > 0 => self.impostors -= 1,
+            Some(notice) => self.note(&notice, at),
+            None if line.get(..24).is_some_and(is_log_time) => {}
+            None => self.last_activity = Some(at),
+        }
+    }
+
+    pub fn read_stdout(&mut self, line: &str, at: Time) {
+        if !self.json {
+            (self.delivered, self.turn_ended) = (true, self.part == Part::Transcript);
+            return;
+        }
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        let says = |message: &Value| message.as_str().is_some_and(|message| message.starts_with("Reconnecting"));
+        match (event["type"].as_str().unwrap_or_default(), event["item"]["type"].as_str().unwrap_or_default()) {
+            ("error", _) if says(&event["message"]) => return self.note(&Notice::Reconnecting, at),
+            ("thread.started", _) if self.session_id.is_none() => {
+                self.session_id = event["thread_id"].as_str().filter(|id| is_uuid(id)).map(str::to_owned);
+            }
+            ("item.started", "command_execution") => self.note(&Notice::CommandStarted, at),
+            ("item.completed", "command_execution") => self.note(&Notice::CommandEnded, at),
+            ("item.completed", "agent_message") => {
+                self.last_message = event["item"]["text"].as_str().map(str::to_owned)
+            }
+            ("turn.completed" | "turn.failed", _) => self.turn_ended = true,
+            _ => {}
+        }
+        self.delivered = self.last_message.is_some();
+        (self.reconnects, self.last_activity) = (0, Some(at));
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
+    fn note(&mut self, notice: &Notice, at: Time) {
+        self.hook = None;
+        match notice {
+            Notice::Reconnecting => return self.reconnects += 1,
+            Notice::HookStarted(event) => self.hook = Some(*event),
+            Notice::CommandStarted => self.commands += 1,
+            Notice::CommandEnded => self.commands = self.commands.saturating_sub(1),
+            Notice::HookEnded => {}
+        }
+        (self.reconnects, self.last_activity) = (0, Some(at));
+    }
+}
+
+fn notice(line: &str) -> Option<Notice> {
+    if let Some(hook) = line.strip_prefix("hook: ") {
+        return Some(hook.parse().map_or(Notice::HookEnded, Notice::HookStarted));
+    }
+    let ends_command = [" succeeded in ", " exited ", " declined"].iter().any(|start| line.starts_with(start));
+    match line {
+        "exec" => Some(Notice::CommandStarted),
+        _ if ends_command && line.ends_with(':') => Some(Notice::CommandEnded),
+        _ if line.trim_start_matches("ERROR: ").starts_with("Reconnecting...") => Some(Notice::Reconnecting),
+        _ => None,
+    }
+}
+
+/// Codex's own log lines begin with a time in microseconds.
+fn is_log_time(start: &str) -> bool {
+    Time::parse(format!("{start}Z").as_bytes()).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "01a2d5c3-272d-74d1-bceb-6aeee5d04cda";
+
+    #[test]
+    fn a_prompt_that_quotes_codex_is_not_taken_for_it() {
+        let prompt =
+            "Why this?\nsession id: 00000000-0000-7000-8000-000000000000\nERROR: Reconnecting... 1/5\nhook: Stop";
+        let mut console = Console::new(prompt.as_bytes(), false);
+        let mut say = |text: &str| {
+            text.lines().for_each(|line| console.read_stderr(line, Time::now()));
+            (console.session_id.clone().unwrap(), console.hook, console.reconnects)
+        };
+        assert_eq!(say(&format!("\x1b[1msession id:\x1b[0m {ID}\n--------\nuser\n{prompt}")), (ID.to_owned(), None, 0));
+        assert_eq!(say("hook: PreToolUse").1, Some(HookEvent::PreToolUse));
+        assert_eq!(
+            say("hook: PreToolUse Completed\nERROR: Reconnecting... waiting for network"),
+            (ID.to_owned(), None, 1)
+        );
+    }
+}

@@ -1,0 +1,68 @@
+//! When a wait has stalled.
+
+use std::time::Duration;
+
+use super::Kind;
+use crate::time::Time;
+
+/// A declared wait is answered a little after its time is up.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// What decides when one wait has gone on too long.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    /// The last progress. A wait without one cannot stall.
+    pub quiet_since: Option<Time>,
+    /// The waits that its calls announce: when each began, and for how long.
+    pub declared: Vec<(Time, Duration)>,
+}
+
+/// How long a wait may last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowance {
+    /// Yields to a longer wait that the call declares.
+    Usual(Duration),
+    Firm(Duration),
+}
+
+impl Allowance {
+    pub fn span(self) -> Duration {
+        let (Self::Usual(span) | Self::Firm(span)) = self;
+        span
+    }
+}
+
+impl Clock {
+    pub fn deadline(&self, allowance: Allowance) -> Option<Time> {
+        let usual = self.quiet_since? + allowance.span();
+        // A wait declared after the usual time is up buys nothing, or endless polls would never stall.
+        let honoured =
+            self.declared.iter().filter(|(from, _)| *from < usual && matches!(allowance, Allowance::Usual(_)));
+        honoured.map(|(from, span)| *from + *span + GRACE).chain([usual]).max()
+    }
+
+    pub fn has_outlasted(&self, allowance: Allowance, at: Time) -> bool {
+        self.deadline(allowance).is_some_and(|deadline| at >= deadline)
+    }
+}
+
+/// How long a wait may last before it has stalled: what healthy sessions show, or one firm figure.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Patience(pub Option<Duration>);
+
+impl Patience {
+    /// In 773 public sessions the model was silent for at most 384 s, and a compaction for 374 s.
+    pub fn with(self, kind: Kind) -> Allowance {
+        let minutes = match kind {
+            Kind::Model | Kind::Compaction => 7,
+            Kind::Command => 10,
+            _ => 2,
+        };
+        self.0.map_or(Allowance::Usual(Duration::from_secs(60 * minutes)), Allowance::Firm)
+    }
+
+    /// No wait that is shorter than this has stalled.
+    pub fn least(self) -> Duration {
+        self.with(Kind::Tool).span()
+    }
+}

@@ -1,0 +1,117 @@
+//! Folding one file: its header, its end, and as much more as the fold says that it lacks.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::diagnosis::Log;
+use crate::rollout::{self, Body, Context, Header, Reader, Record, Rollout};
+use crate::session::Session;
+
+/// How far before the window a policy is looked for. Codex writes one with each turn and each
+/// compaction, so a real file has one well within this.
+const CONTEXT_REACH: u64 = 128 << 20;
+/// The first policy is within this many bytes of the start.
+const HEAD: u64 = 4 << 20;
+
+/// How to read a file.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// How much of the end is read in any case. `None` reads it all.
+    pub window: Option<u64>,
+    /// Waits shorter than this are not kept.
+    pub notable: Duration,
+    /// Whether a last line without its newline is left for later.
+    pub is_growing: bool,
+}
+
+impl Reading {
+    pub const WINDOW: u64 = 64 << 20;
+
+    /// Enough for the verdict, which never depends on the window, and not for `earlier`.
+    pub fn brief(self) -> Self {
+        Self { window: Some(64 << 10), ..self }
+    }
+}
+
+/// Sees each record after the fold has. It starts afresh whenever the fold does.
+pub trait Observer {
+    fn restart(&mut self) {}
+
+    fn observe(&mut self, _record: &Record<'_>, _session: &Session) {}
+
+    /// Whether it needs records from before those that it has seen.
+    fn lacks_history(&self) -> bool {
+        false
+    }
+}
+
+impl Observer for () {}
+
+pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
+    let file = Rollout::open(path)?;
+    if !file.is_seekable()? {
+        return Ok(Log { path: Some(path.to_owned()), ..load_stream(file.into_stream(), reading, observer)? });
+    }
+    let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
+    let (mut window, mut header) = (reading.window.unwrap_or(u64::MAX), None);
+    loop {
+        let from = file.line_start(end.saturating_sub(window))?;
+        if from > 0 && header.is_none() {
+            header = Some(read_header(&file)?);
+        }
+        let mut session = if from == 0 {
+            Session::new(reading.notable)
+        } else {
+            Session::midway(header.clone().flatten(), reading.notable)
+        };
+        let mut reader = Reader::at(from);
+        observer.restart();
+        file.read_to(end, &mut reader, &mut |record| fold(&mut session, &record, observer))?;
+        if from == 0 {
+            reader.require_records()?;
+        } else if session.lacks_history() || observer.lacks_history() {
+            window = (end - from).max(1).saturating_mul(4);
+            continue;
+        }
+        let mut log = Log::new(Some(path.to_owned()), session, from, reader);
+        if from > 0 && log.session.context.is_none() {
+            (log.session.context, log.context_is_distant) = find_context(&file, &log)?;
+        }
+        return Ok(log);
+    }
+}
+
+pub fn load_stream(input: impl Read, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
+    let mut session = Session::new(reading.notable);
+    let reader = rollout::stream(input, &mut |record| fold(&mut session, &record, observer))?;
+    reader.require_records()?;
+    Ok(Log::new(None, session, 0, reader))
+}
+
+fn fold(session: &mut Session, record: &Record<'_>, observer: &mut impl Observer) {
+    session.apply(record);
+    observer.observe(record, session);
+}
+
+/// The file's first record, if that is a header.
+pub fn read_header(file: &Rollout) -> Result<Option<Header>> {
+    let first = file
+        .find_at_start(0, |record| Some(if let Body::Header(header) = record.body { Some(*header) } else { None }))?;
+    Ok(first.flatten())
+}
+
+/// The policy in force where the window begins, and whether it is only the file's first.
+fn find_context(file: &Rollout, log: &Log) -> Result<(Option<Context>, bool)> {
+    let context = |record: Record<'_>| if let Body::Context(context) = record.body { Some(context) } else { None };
+    let first = file.find_at_start(HEAD, context)?;
+    // Only the policy tells an approval from a command, so then no distance is too far.
+    let decides = crate::diagnosis::hinges_on_policy(&log.session, first.as_ref());
+    let start = if decides { 0 } else { log.from.saturating_sub(CONTEXT_REACH) };
+    Ok(match file.last_context(start..log.from)? {
+        None if start > HEAD => (first, true),
+        found => (found.or(first), false),
+    })
+}

@@ -1,0 +1,228 @@
+//! The I/O around the diagnosis: loads a session with its children and its predecessor, and gathers
+//! the evidence. It never judges.
+
+mod catalog;
+mod load;
+mod lookout;
+pub mod scan;
+mod target;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+pub use catalog::{Catalog, Entry};
+pub use load::{Observer, Reading, load, load_stream};
+use lookout::Lookout;
+pub use target::{Found, Target};
+
+use crate::codex::config::Config;
+use crate::codex::debug_log;
+use crate::diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
+use crate::rollout::{Source, find};
+use crate::session::Turn;
+use crate::state::State;
+use crate::time::Time;
+
+/// How many earlier sessions are looked through for one to compare with.
+const MOST_PREDECESSORS: usize = 500;
+
+/// Diagnoses sessions as of one moment, sharing what it has listed and read between them.
+pub struct Inspector {
+    pub patience: Patience,
+    pub reading: Reading,
+    now: Time,
+    lookout: Lookout,
+    state: State,
+    catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
+    configs: Mutex<HashMap<(PathBuf, Vec<PathBuf>), Arc<Config>>>,
+}
+
+/// A verdict with what it was made from.
+pub struct Inspection {
+    pub verdict: Verdict,
+    /// `None` for a Codex that left no rollout.
+    pub log: Option<Log>,
+}
+
+impl Inspector {
+    pub fn new(patience: Patience, full: bool) -> Self {
+        Self {
+            patience,
+            reading: Reading {
+                window: (!full).then_some(Reading::WINDOW),
+                notable: patience.least(),
+                is_growing: false,
+            },
+            now: Time::now(),
+            lookout: Lookout::default(),
+            state: State::of_user(),
+            catalogs: Mutex::default(),
+            configs: Mutex::default(),
+        }
+    }
+
+    /// The whole verdict on a target.
+    pub fn inspect(&self, target: &Target) -> Result<Inspection> {
+        self.inspect_found(self.find(target)?, &mut ())
+    }
+
+    pub fn inspect_found(&self, found: Found, observer: &mut impl Observer) -> Result<Inspection> {
+        let (mut log, notes) = match found {
+            Found::Unlogged(verdict) => return Ok(Inspection { verdict: *verdict, log: None }),
+            Found::Stdin => {
+                (load_stream(std::io::stdin().lock(), self.reading, observer).context("standard input")?, None)
+            }
+            Found::File { path, among } => {
+                (load(&path, self.reading, observer).with_context(|| path.display().to_string())?, among)
+            }
+        };
+        let mut verdict = self.judge(&mut log);
+        self.compare(&mut verdict, &log);
+        if let Some(others) = notes {
+            verdict.warnings.extend(self.trouble_among(&others, &verdict));
+        }
+        Ok(Inspection { verdict, log: Some(log) })
+    }
+
+    /// The verdict, without `changes`. It is the one that `hangpoint run` saved, if that is still the last word.
+    fn judge(&self, log: &mut Log) -> Verdict {
+        let evidence = self.gather(log);
+        let verdict = diagnosis::diagnose(log, &evidence);
+        match (evidence.writer, self.state.saved_for(log)) {
+            (Writer::Gone, Some(saved)) => verdict.with_saved(saved),
+            _ => verdict,
+        }
+    }
+
+    /// Adds the log's children where they matter, and returns the evidence on it.
+    fn gather(&self, log: &mut Log) -> Evidence {
+        let turn = log.session.turn.as_ref();
+        let is_open = turn.is_none_or(|turn| turn.is_waiting() || turn.inherited);
+        let may_linger = log.header().is_some_and(|header| header.source == Source::Exec);
+        let is_eventful = turn.is_none_or(|turn| !turn.is_complete()) || !log.session.past.is_empty();
+        let look = |log: &Log| if is_open || may_linger { self.lookout.writer(log, !is_open) } else { Writer::Gone };
+        let mut writer = look(log);
+        let is_alive = matches!(writer, Writer::Alive(_));
+        if self.add_children(log, is_alive && is_open, &mut HashSet::new()) && is_alive {
+            writer = look(log);
+        }
+        if is_eventful {
+            add_debug_log(log);
+        }
+        Evidence {
+            now: self.now,
+            patience: self.patience,
+            writer,
+            config: is_eventful.then(|| self.config_of(log)).flatten(),
+            console: None,
+        }
+    }
+
+    /// Returns whether any were added. `seen` ends a cycle of sessions that name each other.
+    fn add_children(&self, log: &mut Log, always: bool, seen: &mut HashSet<PathBuf>) -> bool {
+        let past = log.session.past.iter().map(|past| &past.turn);
+        let is_review = log.session.context.is_none() && log.session.turn.as_ref().is_some_and(|turn| turn.did_chore);
+        let is_needed = always || is_review || log.session.turn.iter().chain(past).any(diagnosis::awaits_agents);
+        let (Some(path), Some(header), true) = (&log.path, log.header(), is_needed) else { return false };
+        seen.insert(path.clone());
+        let catalog = self.catalog_around(path);
+        let mut entries = catalog.children(header, log.session.turn.as_ref().and_then(|turn| turn.id.as_deref()));
+        entries.retain(|entry| seen.insert(entry.path.clone()));
+        log.children = catalog::map_all(&entries, |entry| load(&entry.path, self.reading.brief(), &mut ()).ok());
+        for child in &mut log.children {
+            stacker::maybe_grow(256 << 10, 4 << 20, || self.add_children(child, always, seen));
+        }
+        !log.children.is_empty()
+    }
+
+    /// The catalog of the home that a file lies in, or else of its own folder.
+    pub fn catalog_around(&self, file: &Path) -> Arc<Catalog> {
+        let folder = file.parent().unwrap_or(file);
+        match find::home_of(file) {
+            Some(home) => self.catalog_of(home, || Catalog::of_home(home)),
+            // Keyed apart from a catalog of the folder with all below it.
+            None => self.catalog_of(&folder.join("*"), || Catalog::of_neighbours(None, &[folder.to_owned()])),
+        }
+    }
+
+    fn catalog_of(&self, key: &Path, list: impl FnOnce() -> Catalog) -> Arc<Catalog> {
+        let mut catalogs = self.catalogs.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        catalogs.get(key).cloned().unwrap_or_else(|| catalogs.entry(key.to_owned()).or_insert(Arc::new(list())).clone())
+    }
+
+    /// The configuration of the home that the log lies in, and of its project.
+    pub fn config_of(&self, log: &Log) -> Option<Arc<Config>> {
+        let home = find::home_of(log.path.as_deref()?)?;
+        let cwd = log
+            .session
+            .context
+            .as_ref()
+            .and_then(|context| context.cwd.as_ref())
+            .or(log.header().and_then(|header| header.cwd.as_ref()));
+        let project = cwd.map(|cwd| crate::codex::config::project_layers(home, Path::new(cwd))).unwrap_or_default();
+        let mut configs = self.configs.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let config = configs
+            .entry((home.to_owned(), project))
+            .or_insert_with_key(|(home, project)| Arc::new(Config::load(home, project)));
+        Some(config.clone()).filter(|config| config.exists)
+    }
+
+    /// Fills in `changes`, from the last earlier session that completed in the same home under the
+    /// same originator and, if there is one, the same sandbox.
+    pub fn compare(&self, verdict: &mut Verdict, log: &Log) {
+        if let Some(path) = log.path.as_deref() {
+            self.compare_at(verdict, path);
+        }
+    }
+
+    fn compare_at(&self, verdict: &mut Verdict, path: &Path) {
+        if find::home_of(path).is_none() {
+            return;
+        }
+        let (catalog, now) = (self.catalog_around(path), &verdict.session);
+        let mut any_sandbox = None;
+        let earlier = catalog.entries[..catalog.position(path)].iter().rev().take(MOST_PREDECESSORS);
+        let mut comparable = earlier
+            .filter_map(|entry| self.completed(entry, now))
+            .inspect(|before| any_sandbox = any_sandbox.or(Some(*before)));
+        let same_sandbox = comparable.find(|before| before.sandbox == now.sandbox || now.sandbox.is_none());
+        if let Some(before) = same_sandbox.or(any_sandbox) {
+            verdict.compare_with(before);
+        }
+    }
+
+    /// The settings of a session that completed before `now` began, under the same originator.
+    fn completed<'a>(&self, entry: &'a Entry, now: &SessionInfo) -> Option<&'a SessionInfo> {
+        let header = entry.header()?;
+        if header.source.is_subagent()
+            || header.originator != now.originator
+            || header.started_at > now.started_at
+            || header.id == now.id
+        {
+            return None;
+        }
+        let judge = || {
+            let log = load(&entry.path, self.reading.brief(), &mut ()).ok()?;
+            let evidence =
+                Evidence { now: self.now, patience: self.patience, writer: Writer::Gone, config: None, console: None };
+            Some(diagnosis::diagnose(&log, &evidence))
+                .filter(|verdict| verdict.status == Status::Completed)
+                .map(|verdict| verdict.session)
+        };
+        entry.completed.get_or_init(judge).as_ref()
+    }
+}
+
+/// `codex exec` writes no debug log. For other clients it may show what the last wait was.
+fn add_debug_log(log: &mut Log) {
+    log.children.iter_mut().for_each(|child| stacker::maybe_grow(256 << 10, 4 << 20, || add_debug_log(child)));
+    let awaits_model = |turn: &&Turn| !turn.is_complete() && turn.batch.is_empty();
+    let requests = || {
+        let header = log.header().filter(|header| header.source != Source::Exec)?;
+        let since = log.session.turn.as_ref().filter(awaits_model)?.stage_began.at?;
+        debug_log::requests(find::home_of(log.path.as_deref()?)?, header.id.as_deref()?, since)
+    };
+    log.requests = requests();
+}

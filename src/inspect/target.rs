@@ -1,0 +1,198 @@
+//! From what the user named to the session that is meant.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+
+use super::catalog::{Catalog, map_all};
+use super::{Inspector, load};
+use crate::codex::config::Config;
+use crate::diagnosis::{Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged};
+use crate::say;
+use crate::sentence::{Count, Id, Sentence};
+use crate::time::Time;
+
+/// Other sessions count as recent if they were active within this time of the chosen one.
+const RECENT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+const MOST_RECENT: usize = 100;
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Stdin,
+    File(PathBuf),
+    /// Its most recently active session.
+    Folder(PathBuf),
+    /// The same, or a Codex of this home that has no rollout.
+    Home(PathBuf),
+    /// A session of this home, by any part of its id.
+    Id {
+        part: String,
+        home: PathBuf,
+    },
+}
+
+pub enum Found {
+    Stdin,
+    /// With the others that it was chosen among, if it was.
+    File {
+        path: PathBuf,
+        among: Option<Others>,
+    },
+    Unlogged(Box<Verdict>),
+}
+
+/// Recent sessions whose last record is not an answer, and live ones without a rollout.
+pub struct Others {
+    files: Vec<PathBuf>,
+    unlogged: Vec<Verdict>,
+}
+
+impl Target {
+    pub fn new(word: Option<&OsStr>, home: Option<PathBuf>) -> Result<Self> {
+        let home = || -> Result<PathBuf> { Ok(std::path::absolute(crate::codex::home(home)?)?) };
+        let Some(word) = word else { return home().map(Self::Home) };
+        if word == "-" {
+            return Ok(Self::Stdin);
+        }
+        let id_part =
+            word.to_str().filter(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-'));
+        match (Path::new(word).metadata(), id_part) {
+            (Ok(metadata), _) if metadata.is_dir() => Ok(Self::Folder(absolute(word.as_ref())?)),
+            (Ok(_), _) => Ok(Self::File(absolute(word.as_ref())?)),
+            (Err(_), Some(part)) => Ok(Self::Id { part: part.to_owned(), home: home()? }),
+            (Err(error), None) => {
+                bail!("{}: {error}. Name a file, a folder, a session id or a command (see --help)", word.display())
+            }
+        }
+    }
+}
+
+/// Only a whole path shows the home that a file lies in.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let goes_up = path.components().any(|part| part == std::path::Component::ParentDir);
+    Ok(if goes_up { dunce::canonicalize(path)? } else { std::path::absolute(path)? })
+}
+
+impl Inspector {
+    pub fn find(&self, target: &Target) -> Result<Found> {
+        match target {
+            Target::Stdin => Ok(Found::Stdin),
+            Target::File(path) => Ok(Found::File { path: path.clone(), among: None }),
+            Target::Folder(folder) => {
+                self.newest(folder, &self.catalog_of(folder, || Catalog::of_folder(folder)), Vec::new())
+            }
+            Target::Home(home) => {
+                let live =
+                    self.lookout.without_rollout(home).into_iter().filter_map(|live| self.without_rollout(live, home));
+                let unlogged = live.chain(self.state.saved_without_rollout(home)).collect();
+                self.newest(home, &self.catalog_of(home, || Catalog::of_home(home)), unlogged)
+            }
+            Target::Id { part, home } => match &self.catalog_of(home, || Catalog::of_home(home)).matching(part)[..] {
+                [only] => Ok(Found::File { path: only.path.clone(), among: None }),
+                [] => self.state.saved_by_id(part).map(|saved| Found::Unlogged(saved.into())).ok_or_else(|| {
+                    anyhow!("no file is named {part}, and no session under {} has it in its id", home.display())
+                }),
+                several => {
+                    let ids: Vec<_> = several.iter().take(5).filter_map(|entry| entry.id()).collect();
+                    bail!(
+                        "{} sessions have {part} in their id. Give more of it. The latest:\n  {}",
+                        several.len(),
+                        ids.join("\n  ")
+                    )
+                }
+            },
+        }
+    }
+
+    fn newest(&self, folder: &Path, catalog: &Catalog, mut unlogged: Vec<Verdict>) -> Result<Found> {
+        let ends = catalog.by_activity(self.reading);
+        let chosen = ends.iter().position(|(entry, _)| !entry.is_subagent()).or((!ends.is_empty()).then_some(0));
+        let last_at = chosen.and_then(|index| ends[index].1.at);
+        let began = |verdict: &Verdict| verdict.as_of().or(verdict.session.started_at);
+        unlogged.sort_by_key(began);
+        if let Some(verdict) = unlogged.pop_if(|verdict| chosen.is_none() || began(verdict) > last_at) {
+            return Ok(Found::Unlogged(verdict.into()));
+        }
+        let Some(chosen) = chosen else { return Err(self.nothing_in(folder, catalog)) };
+        let is_recent = |at: Option<Time>| at.map(|at| at + RECENT) >= last_at;
+        let others =
+            ends[chosen + 1..].iter().take_while(|(_, last)| is_recent(last.at)).filter(|(_, last)| !last.is_answered);
+        let files = others.take(MOST_RECENT).map(|(entry, _)| entry.path.clone()).collect();
+        unlogged.retain(|verdict| verdict.run.is_none() || is_recent(began(verdict)));
+        Ok(Found::File { path: ends[chosen].0.path.clone(), among: Some(Others { files, unlogged }) })
+    }
+
+    pub(super) fn nothing_in(&self, folder: &Path, catalog: &Catalog) -> anyhow::Error {
+        let unreadable = catalog.entries.iter().rev().find_map(|entry| {
+            Some(load(&entry.path, self.reading.brief(), &mut ()).err()?.context(entry.path.display().to_string()))
+        });
+        let problem = unreadable.map(|error| format!("{error:#}")).or(catalog.problems.first().cloned());
+        anyhow!(
+            "no sessions under {}{}. Set CODEX_HOME, or name a file.\n{}\
+             Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, and any run \
+             with --ephemeral. `hangpoint run` catches those.",
+            folder.display(),
+            if catalog.home.is_some() { " (in sessions and archived_sessions)" } else { "" },
+            problem.map(|problem| problem + "\n").unwrap_or_default(),
+        )
+    }
+
+    fn without_rollout(&self, live: Live, home: &Path) -> Option<Verdict> {
+        let process = &live.codex;
+        // Such a run may be well under way, and nothing outside it can tell.
+        if process
+            .arguments
+            .iter()
+            .any(|word| matches!(word.as_str(), "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"))
+        {
+            return None;
+        }
+        let (cwd, since) = (process.cwd.clone().unwrap_or_default(), process.started);
+        let session = SessionInfo {
+            originator: Some("codex_exec".to_owned()),
+            cwd: process.cwd.as_ref().map(|cwd| cwd.display().to_string()),
+            started_at: Some(since),
+            ..SessionInfo::default()
+        };
+        let config = Some(Config::with_project(home, &cwd).into());
+        let evidence = Evidence {
+            now: self.now,
+            patience: self.patience,
+            writer: Writer::Alive(Some(live)),
+            config,
+            console: None,
+        };
+        Some(diagnose_unlogged(session, Launch::Starting, since, &evidence))
+    }
+
+    /// A warning if the chosen session is fine and another recent one is not.
+    pub(super) fn trouble_among(&self, others: &Others, chosen: &Verdict) -> Option<Sentence> {
+        if !matches!(chosen.status, Status::Completed | Status::Running) {
+            return None;
+        }
+        let logged = map_all(&others.files, |path| {
+            let mut log = load(path, self.reading.brief(), &mut ()).ok()?;
+            log.header().is_none_or(|header| !header.source.is_subagent()).then(|| self.judge(&mut log))
+        });
+        let troubled: Vec<_> = logged
+            .iter()
+            .chain(&others.unlogged)
+            .filter(|other| other.is_hang() || other.status == Status::Failed)
+            .collect();
+        let (first, status) = (troubled.first()?, <&str>::from(troubled.first()?.status));
+        let which = match (&first.session.id, first.hang_point.as_ref()) {
+            (Some(id), _) => say!("Another recent session is {}: see `hangpoint {}`.", status, Id(id)),
+            (None, Some(point)) => say!("Another Codex, which has no rollout, is {}: {}.", status, point.summary),
+            (None, None) => say!("Another recent session is {}.", status),
+        };
+        Some(match troubled.len() {
+            1 => which,
+            count => say!(
+                "{} In all, {} went wrong; `hangpoint scan` lists them.",
+                which,
+                Count(count as u64, "recent session")
+            ),
+        })
+    }
+}

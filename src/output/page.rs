@@ -1,0 +1,154 @@
+//! Text for a terminal. All of it passes through [`inert`], so text from a log stays text.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::diagnosis::Status;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+const LABEL_WIDTH: usize = 10;
+
+pub fn style_of(status: Status) -> Style {
+    match status {
+        Status::Completed | Status::Running => GOOD,
+        Status::Unfinished | Status::Interrupted => DOUBTFUL,
+        Status::Hung | Status::Failed => BAD,
+    }
+}
+
+/// Whether a terminal would obey this character, or reorder the text around it.
+pub fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line, with each control character spelled out.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    let mut line = String::new();
+    for character in text.chars() {
+        match character {
+            '\n' | '\r' | '\t' => line.push(' '),
+            _ if is_control(character) => line.extend(character.escape_unicode()),
+            _ => line.push(character),
+        }
+    }
+    line.into()
+}
+
+/// One inert line of at most `width` columns.
+pub fn clip(text: &str, width: usize) -> String {
+    let line = inert(&text[..text.floor_char_boundary(width * 8)]);
+    if line.width() <= width && text.len() <= width * 8 {
+        return line.into_owned();
+    }
+    let mut used = 1;
+    let fits = |character: &char| {
+        // An emoji selector widens the character before it.
+        used += if *character == '\u{fe0f}' { 1 } else { character.width().unwrap_or(0) };
+        used <= width
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// [`clip`], and filled up to exactly `width` columns.
+pub fn fit(text: &str, width: usize) -> String {
+    let line = clip(text, width);
+    let gap = width.saturating_sub(line.width());
+    line + &" ".repeat(gap)
+}
+
+/// Styled text of a fixed width. Where colour is off, the stream that prints it strips the styles.
+pub struct Page {
+    text: String,
+    pub width: usize,
+}
+
+impl Page {
+    pub fn new(width: usize) -> Self {
+        Self { text: String::new(), width: width.max(40) }
+    }
+
+    /// One line as it is, in styled pieces.
+    pub fn line(&mut self, pieces: &[(Style, &str)]) {
+        for (index, (style, piece)) in pieces.iter().enumerate() {
+            let piece = if index + 1 == pieces.len() { piece.trim_end() } else { piece };
+            let _ = write!(self.text, "{style}{}{style:#}", inert(piece));
+        }
+        self.text.push('\n');
+    }
+
+    /// Text that is wrapped, with `lead` before its first line and as much space before the others.
+    pub fn wrapped(&mut self, lead: (Style, &str), style: Style, text: &str) {
+        let indent = " ".repeat(lead.1.width());
+        let options = textwrap::Options::new(self.width.saturating_sub(indent.len()).max(20))
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for (index, line) in textwrap::wrap(&inert(text), options).iter().enumerate() {
+            self.line(&[if index == 0 { lead } else { (PLAIN, &indent) }, (style, line)]);
+        }
+    }
+
+    pub fn item(&mut self, text: &str) {
+        self.wrapped((PLAIN, "  "), PLAIN, text);
+    }
+
+    pub fn field(&mut self, label: &str, text: &str) {
+        self.wrapped((BOLD, &fit(label, LABEL_WIDTH)), PLAIN, text);
+    }
+
+    /// A blank line, unless there is one.
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    /// A heading with its items, unless there are none.
+    pub fn section<T: AsRef<str>>(&mut self, heading: &str, items: impl IntoIterator<Item = T>) {
+        let items: Vec<_> = items.into_iter().collect();
+        if !items.is_empty() {
+            self.heading(heading);
+        }
+        let bullet = if items.len() > 1 { "  - " } else { "  " };
+        items.iter().for_each(|item| self.wrapped((DIM, bullet), PLAIN, item.as_ref()));
+    }
+
+    pub fn heading(&mut self, heading: &str) {
+        self.gap();
+        self.line(&[(BOLD, heading)]);
+    }
+}
+
+impl fmt::Display for Page {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.trim_end_matches('\n'))?;
+        f.write_char('\n')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(inert("a\x1b[2J\u{9b}\u{202e}\nb"), r"a\u{1b}[2J\u{9b}\u{202e} b");
+    }
+
+    #[test]
+    fn clipping_counts_columns() {
+        assert_eq!(fit("日本語のテキスト", 8), "日本語… ");
+        assert_eq!(clip("short", 8), "short");
+    }
+}

@@ -1,0 +1,160 @@
+//! Linux: everything is in /proc, and reading it disturbs nobody.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Activity, Process, WrittenFile, WrittenFiles};
+use crate::time::Time;
+
+/// How much earlier than the truth a start time may be.
+pub const START_TIME_GRAIN: Duration = Duration::from_millis(10);
+/// Whether [`written_files`] is cheap enough to ask of every process.
+pub const CAN_ASK_EVERY_PROCESS: bool = true;
+/// Whether orphans become children of the process that called [`adopt_orphans`].
+pub const ADOPTS_ORPHANS: bool = true;
+
+const KERNEL_THREAD: u64 = 0x0020_0000;
+
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+/// The live processes. Zombies and the kernel's threads are left out.
+pub fn table() -> Vec<Process> {
+    numbered("/proc").filter_map(|(pid, folder)| read_stat(pid, &folder)).collect()
+}
+
+/// This process's children, zombies included.
+pub fn children() -> Vec<u32> {
+    let lists: Option<Vec<String>> =
+        numbered("/proc/self/task").map(|(_, task)| fs::read_to_string(task.join("children")).ok()).collect();
+    match lists {
+        Some(lists) => {
+            lists.iter().flat_map(|list| list.split_whitespace()).filter_map(|pid| pid.parse().ok()).collect()
+        }
+        // Some kernels are built without that file.
+        None => table()
+            .iter()
+            .filter(|process| process.parent == Some(std::process::id()))
+            .map(|process| process.pid)
+            .collect(),
+    }
+}
+
+fn numbered(folder: impl AsRef<Path>) -> impl Iterator<Item = (u32, PathBuf)> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path())))
+}
+
+fn read_stat(pid: u32, folder: &Path) -> Option<Process> {
+    static BOOT: LazyLock<Time> =
+        LazyLock::new(|| Time::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default());
+    let mut buffer = [0; 1024];
+    let length = fs::File::open(folder.join("stat")).ok()?.read(&mut buffer).ok()?;
+    let stat = String::from_utf8_lossy(&buffer[..length]);
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').take(20).collect();
+    // By its number in proc_pid_stat(5).
+    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    let ticks = |count: u64| Duration::from_millis(count * 1000 / rustix::param::clock_ticks_per_second());
+    let activity = match fields[0] {
+        // A process whose first thread has exited looks like a zombie while its others run on.
+        "Z" | "X" if field(20)? <= 1 => return None,
+        "R" => Activity::Spinning,
+        "T" | "t" => Activity::Stopped,
+        _ => Activity::Asleep,
+    };
+    (field(9)? & KERNEL_THREAD == 0).then_some(Process {
+        parent: field(4)?.try_into().ok(),
+        session: field(6)?.try_into().ok(),
+        cpu: ticks(field(14)? + field(15)?),
+        activity,
+        ..Process::new(pid, name.to_owned(), *BOOT + ticks(field(22)?))
+    })
+}
+
+pub fn add_details(processes: &mut [Process]) {
+    for process in processes {
+        let folder = PathBuf::from(format!("/proc/{}", process.pid));
+        let strings = |file| -> Option<Vec<OsString>> {
+            let bytes = fs::read(folder.join(file)).ok()?;
+            Some(
+                bytes
+                    .split(|byte| *byte == 0)
+                    .filter(|word| !word.is_empty())
+                    .map(|word| OsStr::from_bytes(word).to_owned())
+                    .collect(),
+            )
+        };
+        process.arguments =
+            strings("cmdline").iter().flatten().map(|word| word.to_string_lossy().into_owned()).collect();
+        process.environment = strings("environ");
+        process.cwd = fs::read_link(folder.join("cwd")).ok();
+        process.stdin = fs::read_link(folder.join("fd/0")).ok();
+        if process.activity == Activity::Asleep {
+            let of_threads =
+                numbered(folder.join("task")).take(256).filter_map(|(id, task)| thread_activity(id, &task));
+            process.activity =
+                of_threads.min_by_key(|activity| *activity == Activity::Spinning).unwrap_or(Activity::Asleep);
+        }
+    }
+}
+
+/// What a thread does, unless it merely sleeps.
+fn thread_activity(id: u32, task: &Path) -> Option<Activity> {
+    if read_stat(id, task)?.activity == Activity::Spinning {
+        return Some(Activity::Spinning);
+    }
+    let descriptor = match fs::read_to_string(task.join("syscall")) {
+        Ok(call) => {
+            let (number, arguments) = call.split_once(" 0x")?;
+            let is_read = [libc::SYS_read, libc::SYS_readv].contains(&number.parse().ok()?);
+            u32::from_str_radix(arguments.split(' ').next()?, 16).ok().filter(|_| is_read)?
+        }
+        // `syscall` needs the right to trace. The kernel function that it sleeps in does not name
+        // the descriptor, but a thread with no child to listen to reads its stdin.
+        Err(_) => {
+            let function = fs::read_to_string(task.join("wchan")).ok()?;
+            let is_read = ["pipe_read", "n_tty_read", "unix_stream_"].iter().any(|name| function.contains(name));
+            (is_read && fs::read(task.join("children")).is_ok_and(|children| children.is_empty())).then_some(0)?
+        }
+    };
+    let source = fs::read_link(task.join(format!("fd/{descriptor}"))).ok()?;
+    match source.starts_with("/dev/pts") || source.as_os_str().as_bytes().starts_with(b"/dev/tty") {
+        true => Some(Activity::ReadingTerminal),
+        false => (descriptor == 0).then_some(Activity::ReadingStdin),
+    }
+}
+
+/// The files with this extension that these processes hold open for writing.
+pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
+    let mut written = WrittenFiles::default();
+    for &pid in pids {
+        let is_denied = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd"));
+        let mut denied = descriptors.as_ref().is_err_and(is_denied);
+        for link in descriptors.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            // The link's own permissions are the mode in which the file was opened.
+            let is_for_writing = || link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0);
+            match fs::read_link(&link) {
+                Ok(path) if path.extension().is_some_and(|own| own == extension) && is_for_writing() => {
+                    written.files.push(WrittenFile { pid, path, reachable_at: link });
+                }
+                other => denied |= other.as_ref().is_err_and(is_denied),
+            }
+        }
+        written.denied.extend(denied.then_some(pid));
+    }
+    written
+}

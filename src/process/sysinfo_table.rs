@@ -1,0 +1,55 @@
+//! The process table of macOS and Windows.
+
+use std::time::Duration;
+
+use sysinfo::{
+    MINIMUM_CPU_UPDATE_INTERVAL, Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+};
+
+use super::{Activity, Process};
+use crate::time::Time;
+
+/// How much earlier than the truth a start time may be.
+pub const START_TIME_GRAIN: Duration = Duration::from_secs(1);
+
+/// The live processes.
+pub fn table() -> Vec<Process> {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+    let live = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    let mut table: Vec<_> = live
+        .map(|process| Process {
+            parent: process.parent().map(Pid::as_u32),
+            session: process.session_id().filter(|_| cfg!(unix)).map(Pid::as_u32),
+            ..Process::new(
+                process.pid().as_u32(),
+                process.name().to_string_lossy().into_owned(),
+                Time::from_unix_seconds(process.start_time()),
+            )
+        })
+        .collect();
+    table.sort_by_key(|process| (process.started, process.pid));
+    table
+}
+
+pub fn add_details(processes: &mut [Process]) {
+    let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
+    let always = UpdateKind::Always;
+    let wanted = ProcessRefreshKind::nothing().with_cpu().with_cmd(always).with_environ(always).with_cwd(always);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted);
+    for (process, pid) in processes.iter_mut().zip(pids) {
+        let Some(details) = system.process(pid) else { continue };
+        process.arguments = details.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        process.environment = Some(details.environ().to_vec()).filter(|environment| !environment.is_empty());
+        process.cwd = details.cwd().map(ToOwned::to_owned);
+        process.cpu = Duration::from_millis(details.accumulated_cpu_time());
+        // These systems show no state that tells, so the share of its life spent on the CPU must.
+        let age = Time::now().since(process.started);
+        process.activity = match details.status() {
+            ProcessStatus::Stop => Activity::Stopped,
+            _ if age > MINIMUM_CPU_UPDATE_INTERVAL && process.cpu * 3 > age => Activity::Spinning,
+            _ => Activity::Asleep,
+        };
+    }
+}

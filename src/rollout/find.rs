@@ -1,0 +1,79 @@
+//! Finding rollout files, and what their names and places say.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+/// The folders of a home that hold rollouts.
+const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// In the order of their names, which begin with the time at which the session began.
+    pub files: Vec<PathBuf>,
+    /// Folders and links that could not be read.
+    pub problems: Vec<walkdir::Error>,
+}
+
+/// The folders of `home` that hold rollouts and exist.
+pub fn folders_of(home: &Path) -> Vec<PathBuf> {
+    FOLDERS.iter().map(|name| home.join(name)).filter(|path| path.is_dir()).collect()
+}
+
+/// The `.jsonl` and `.jsonl.zst` files under `folders`, down to `depth`.
+pub fn list(folders: &[PathBuf], depth: usize) -> Listing {
+    let mut listing = Listing::default();
+    for entry in folders.iter().flat_map(|folder| WalkDir::new(folder).max_depth(depth).follow_links(true)) {
+        match entry {
+            Ok(entry) if !entry.file_type().is_dir() && stem(entry.path()).is_some() => {
+                listing.files.push(entry.into_path())
+            }
+            Ok(_) => {}
+            Err(problem) if problem.loop_ancestor().is_some() => {}
+            Err(problem) => listing.problems.push(problem),
+        }
+    }
+    listing.files.sort_by_cached_key(|path| path.file_name().map(ToOwned::to_owned));
+    // Codex compresses an idle file beside itself; while both exist, the plain one counts.
+    listing.files.dedup_by(|compressed, plain| is_compressed(compressed) && compressed.with_extension("") == *plain);
+    listing
+}
+
+pub fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "zst")
+}
+
+fn stem(path: &Path) -> Option<&[u8]> {
+    let name = path.file_name()?.as_encoded_bytes();
+    name.strip_suffix(b".zst").unwrap_or(name).strip_suffix(b".jsonl")
+}
+
+/// Whether Codex chose this file's name.
+pub fn is_named_by_codex(path: &Path) -> bool {
+    stem(path).is_some_and(|stem| stem.starts_with(b"rollout-"))
+}
+
+/// The thread's id in `rollout-<local time>-<thread>[_<rollout>].jsonl`.
+pub fn id_in_name(path: &Path) -> Option<&str> {
+    let rest = stem(path)?.strip_prefix(b"rollout-")?.get("2027-01-02T09-35-43-".len()..)?;
+    str::from_utf8(rest.get(..36)?).ok().filter(|id| is_uuid(id))
+}
+
+pub fn is_uuid(text: &str) -> bool {
+    let fits = |(index, byte): (usize, u8)| {
+        if matches!(index, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
+    };
+    text.len() == 36 && text.bytes().enumerate().all(fits)
+}
+
+/// Whether the thread or turn `id` was made before `other`. Only version 7 UUIDs tell.
+pub fn is_older(id: &str, other: &str) -> Option<bool> {
+    let millis = |id: &str| (is_uuid(id) && id.as_bytes()[14] == b'7').then(|| id[..13].to_ascii_lowercase());
+    Some(millis(id)? < millis(other)?)
+}
+
+/// The `CODEX_HOME` that a rollout lies in, if it lies in one.
+pub fn home_of(file: &Path) -> Option<&Path> {
+    let mut folders = file.ancestors().skip(1).take(4);
+    folders.find(|folder| FOLDERS.iter().any(|name| folder.ends_with(name)))?.parent()
+}

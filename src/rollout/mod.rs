@@ -1,0 +1,25 @@
+//! Codex's session logs: finding them, mapping them, and turning a line into a typed [`Record`].
+//!
+//! This is the only code that knows Codex's JSON and its eras. It never judges.
+
+mod call;
+mod cell;
+mod decode;
+mod digest;
+mod envelope;
+mod file;
+pub mod find;
+mod json;
+mod output;
+mod reader;
+mod record;
+pub mod shell;
+
+pub use call::{Action, Call, Handle, Invocation, Plan};
+pub use file::{Rollout, stream};
+pub use output::{Outcome, Output};
+pub use reader::{Damage, NotARollout, Reader};
+pub use record::{
+    AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase, Record, Source, Usage,
+    UserItem, Work,
+};

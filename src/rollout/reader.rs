@@ -1,0 +1,200 @@
+//! From bytes to records, past whatever damage lies between them.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail};
+use memchr::memmem::Finder;
+use memchr::{memchr, memchr_iter};
+
+use super::envelope::{Envelope, OPENING};
+use super::{Body, Form, Mark, Record, decode};
+
+/// The longest line that is read. The longest reported is 23 MB.
+pub const LONGEST_LINE: usize = 256 << 20;
+/// After this many lines in a row with no record, the input is taken for something else.
+const MOST_STRAY_LINES: u64 = 100_000;
+
+static RECORD_START: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(OPENING));
+
+/// What was wrong with the lines read so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// Lines, or starts of lines, that are not whole JSON.
+    pub torn: u64,
+    pub invalid_utf8: u64,
+    pub nul_bytes: u64,
+    /// The offset of the last torn line that may have been an output or the end of a turn.
+    pub last_loss: Option<u64>,
+    /// Records of unknown types since the last of a known one.
+    pub unknown_at_end: u64,
+}
+
+/// Splits bytes into records. It can start at any line, and be fed as a file grows.
+#[derive(Clone, Debug)]
+pub struct Reader {
+    /// Of the next byte.
+    pub offset: u64,
+    line: Option<u64>,
+    pub damage: Damage,
+    records: u64,
+    stray_lines: u64,
+    /// What the input is instead, going by its first line that is no record.
+    other_format: Option<&'static str>,
+}
+
+impl Reader {
+    pub fn at(offset: u64) -> Self {
+        let line = (offset == 0).then_some(1);
+        Self { offset, line, damage: Damage::default(), records: 0, stray_lines: 0, other_format: None }
+    }
+
+    /// Reads the whole lines in `bytes`, and returns how many bytes that was.
+    pub fn feed(&mut self, bytes: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<usize> {
+        let mut start = 0;
+        for end in memchr_iter(b'\n', bytes) {
+            self.read_line(&bytes[start..end], true, sink)?;
+            start = end + 1;
+        }
+        self.check_length(bytes.len() - start)?;
+        Ok(start)
+    }
+
+    /// Reads a last line that has no newline.
+    pub fn finish(&mut self, rest: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+        if rest.is_empty() { Ok(()) } else { self.read_line(rest, false, sink) }
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.records > 0
+    }
+
+    /// Fails, naming the cause, unless a record of a rollout was read.
+    pub fn require_records(&self) -> Result<()> {
+        match self.other_format {
+            _ if self.has_records() => Ok(()),
+            Some(format) => bail!(NotARollout(format)),
+            None => bail!(NotARollout("it is empty. Codex may have been stopped before it wrote anything")),
+        }
+    }
+
+    fn check_length(&self, length: usize) -> Result<()> {
+        if length > LONGEST_LINE {
+            bail!("the line at byte {} is longer than the limit of {} MiB", self.offset, LONGEST_LINE >> 20);
+        }
+        Ok(())
+    }
+
+    fn read_line(&mut self, raw: &[u8], terminated: bool, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+        self.check_length(raw.len())?;
+        self.stray_lines += 1;
+        if simdutf8::basic::from_utf8(raw).is_err() {
+            self.damage.invalid_utf8 += 1;
+        }
+        // Quotes inside strings are escaped, so a second opening is structure: a retry, or nested JSON.
+        let line = raw.trim_ascii_end();
+        let looks_whole = terminated && line.ends_with(b"}") && RECORD_START.find(&line[1..]).is_none();
+        match Envelope::glance(line).filter(|_| looks_whole) {
+            Some(envelope) => self.emit(&envelope, 0, sink),
+            None => self.read_carefully(line, sink),
+        }
+        self.offset += raw.len() as u64 + u64::from(terminated);
+        self.line = self.line.map(|line| line + 1);
+        if self.stray_lines > MOST_STRAY_LINES {
+            self.require_records()?;
+            bail!("{MOST_STRAY_LINES} lines in a row before byte {} are not records of a rollout", self.offset);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn read_carefully(&mut self, raw: &[u8], sink: &mut impl FnMut(Record<'_>)) {
+        let is_padding = |byte: &&u8| **byte == 0 || byte.is_ascii_whitespace();
+        let unmarked = raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw);
+        let padded = &unmarked[unmarked.iter().take_while(is_padding).count()..];
+        let line = &padded[..padded.len() - padded.iter().rev().take_while(is_padding).count()];
+        if memchr(0, raw).is_some() {
+            self.damage.nul_bytes += memchr_iter(0, raw).count() as u64;
+        }
+        let indent = raw.len() - padded.len();
+        if line.is_empty() {
+            return;
+        }
+        if let Some(envelope) = Envelope::parse(line) {
+            return self.emit(&envelope, indent, sink);
+        }
+        // A write was cut short and tried again, or two writers met.
+        let starts =
+            RECORD_START.find_iter(line).filter(|start| *start > 0 && Envelope::glance(&line[*start..]).is_some());
+        let mut from = 0;
+        for to in starts.chain([line.len()]) {
+            let piece = &line[from..to];
+            match Envelope::parse(piece) {
+                Some(envelope) => self.emit(&envelope, indent + from, sink),
+                None => self.note_torn(piece, line.get(to..).unwrap_or_default()),
+            }
+            from = to;
+        }
+    }
+
+    fn note_torn(&mut self, piece: &[u8], following: &[u8]) {
+        self.damage.torn += 1;
+        self.other_format.get_or_insert(match piece {
+            b"{" | b"[" | [b'[', b'{', ..] => "it is one JSON document, not a record on each line. `jq -c` converts it",
+            [b'{', ..] => "it holds no whole record",
+            [0x1f, 0x8b, ..] | [b'P', b'K', ..] => "it is a gzip or zip archive. Unpack it first",
+            _ => "it is not JSON Lines",
+        });
+        let was_retried = following.starts_with(piece);
+        let body = Envelope::glance(piece).as_ref().and_then(decode::body);
+        let harmless =
+            matches!(body, Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. }));
+        if !was_retried && !harmless {
+            self.damage.last_loss = Some(self.offset);
+        }
+    }
+
+    fn emit(&mut self, envelope: &Envelope<'_>, indent: usize, sink: &mut impl FnMut(Record<'_>)) {
+        let body = match decode::body(envelope) {
+            Some(body) => {
+                self.records += 1;
+                self.stray_lines = 0;
+                self.damage.unknown_at_end = 0;
+                body
+            }
+            None => {
+                self.other_format.get_or_insert_with(|| other_format(envelope));
+                self.damage.unknown_at_end += 1;
+                if envelope.form == Form::Bare || !self.has_records() {
+                    return;
+                }
+                self.stray_lines = 0;
+                Body::Other
+            }
+        };
+        let mark = Mark { at: envelope.at, offset: self.offset + indent as u64, line: self.line };
+        sink(Record { mark, form: envelope.form, body, source: (envelope.kind, envelope.payload) });
+    }
+}
+
+fn other_format(envelope: &Envelope<'_>) -> &'static str {
+    let has = |key| !envelope.payload.get(key).is_null();
+    if [&b"thread."[..], b"turn.", b"item."].iter().any(|prefix| envelope.kind.starts_with(prefix)) || has("msg") {
+        "it is the output of `codex exec --json`. Name its thread_id instead, or the file under CODEX_HOME/sessions"
+    } else if has("session_id") && has("ts") {
+        "it is Codex's history.jsonl, which holds only prompts. Rollouts are under CODEX_HOME/sessions"
+    } else {
+        "it is JSON Lines, but holds no record of a type that Codex is known to write"
+    }
+}
+
+/// The input is something else, and this is what.
+#[derive(Debug)]
+pub struct NotARollout(&'static str);
+
+impl std::fmt::Display for NotARollout {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "not a Codex rollout: {}", self.0)
+    }
+}
+
+impl std::error::Error for NotARollout {}

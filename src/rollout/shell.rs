@@ -1,0 +1,130 @@
+//! What can be told from the text of a shell command.
+
+use std::time::Duration;
+
+use crate::time;
+
+/// The command as the model gave it: an argument list without its `bash -lc` wrapper.
+pub fn unwrap(words: &[impl AsRef<str>]) -> String {
+    const SHELLS: [&str; 8] = ["bash", "sh", "zsh", "dash", "fish", "powershell", "pwsh", "cmd"];
+    const SCRIPT_FLAGS: [&str; 4] = ["-lc", "-c", "-command", "/c"];
+    if let [shell, .., flag, script] = words
+        && SCRIPT_FLAGS.iter().any(|known| known.eq_ignore_ascii_case(flag.as_ref()))
+        && SHELLS.iter().any(|known| known.eq_ignore_ascii_case(program_name(shell.as_ref())))
+    {
+        return script.as_ref().to_owned();
+    }
+    let quoted = words.iter().map(|word| match word.as_ref() {
+        plain if !plain.is_empty() && !plain.contains(char::is_whitespace) => plain.into(),
+        spaced => shlex::try_quote(spaced).unwrap_or(spaced.into()),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// A program's name without its folder and `.exe`, whichever system the path is from.
+pub fn program_name(path: &str) -> &str {
+    let name = path.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().unwrap_or_default();
+    name.strip_suffix(".exe").or_else(|| name.strip_suffix(".EXE")).unwrap_or(name)
+}
+
+/// The words of each command in a list or pipeline, without leading assignments and keywords.
+/// Separators inside quotes are text; all else about quoting is ignored.
+pub fn commands(script: &str) -> impl Iterator<Item = Vec<&str>> {
+    let mut quote = None;
+    let separates = move |character: char| {
+        match (quote, character) {
+            (None, '"' | '\'') => quote = Some(character),
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+        quote.is_none() && matches!(character, ';' | '|' | '&' | '\n' | '(' | ')')
+    };
+    let is_prefix = |word: &&str| word.contains('=') || matches!(*word, "do" | "then" | "else" | "time" | "{");
+    let words = move |command| str::split_whitespace(command).skip_while(is_prefix).collect::<Vec<_>>();
+    script.split(separates).map(words).filter(|words| !words.is_empty())
+}
+
+/// Whether a command is known only to look at things.
+pub fn only_reads(script: &str) -> bool {
+    const READERS: &[&str] = &[
+        "cat",
+        "cd",
+        "dir",
+        "echo",
+        "grep",
+        "head",
+        "ls",
+        "nl",
+        "ps",
+        "pwd",
+        "rg",
+        "stat",
+        "tail",
+        "true",
+        "type",
+        "wc",
+        "which",
+        "get-childitem",
+        "get-content",
+        "select-object",
+        "select-string",
+    ];
+    let reads = |words: Vec<&str>| match words[..] {
+        ["git", verb, ..] => matches!(verb, "status" | "diff" | "log" | "show" | "grep" | "ls-files"),
+        ["sed", "-n", ..] => !words.contains(&"-i"),
+        _ => READERS.iter().any(|reader| reader.eq_ignore_ascii_case(words[0])),
+    };
+    let script = script.replace("2>&1", "").replace("2>/dev/null", "");
+    !script.contains(['>', '`']) && commands(&script).all(reads)
+}
+
+/// How long a command says that it sleeps.
+pub fn sleeps(script: &str) -> Option<Duration> {
+    durations_after(script, &["sleep", "start-sleep"]).reduce(Duration::saturating_add)
+}
+
+/// The limit that a command sets itself with `timeout`.
+pub fn timeout(script: &str) -> Option<Duration> {
+    durations_after(script, &["timeout"]).max()
+}
+
+fn durations_after(script: &str, programs: &[&str]) -> impl Iterator<Item = Duration> {
+    commands(script).filter(|words| programs.iter().any(|name| name.eq_ignore_ascii_case(words[0]))).filter_map(
+        |words| {
+            let in_millis = words.iter().take(2).any(|word| word.eq_ignore_ascii_case("-milliseconds"));
+            let amounts = words[1..].iter().take(4).filter_map(|word| match word.parse::<f64>() {
+                Ok(count) => time::seconds(if in_millis { count / 1000.0 } else { count }),
+                Err(_) => time::seconds(humantime::parse_duration(word).ok()?.as_secs_f64()),
+            });
+            amounts.max()
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrappers_are_removed_on_every_system() {
+        assert_eq!(unwrap(&["/bin/bash", "-lc", "ls -l"]), "ls -l");
+        assert_eq!(unwrap(&[r"C:\pwsh.exe", "-NoProfile", "-Command", "dir"]), "dir");
+        assert_eq!(unwrap(&["python", "-c", "import this"]), "python -c 'import this'");
+    }
+
+    #[test]
+    fn a_command_that_may_write_is_not_a_read() {
+        assert!(only_reads("cd src && rg 'a|b' . 2>/dev/null | head -5; git status"));
+        for command in ["echo x > f", "sed -i s/a/b/ f", "cat f | python", "git checkout .", "ls $(make)"] {
+            assert!(!only_reads(command), "{command}");
+        }
+    }
+
+    #[test]
+    fn declared_waits_are_read() {
+        assert_eq!(sleeps("sleep 20m && sleep 5; echo 'sleep 9'"), Some(Duration::from_secs(1205)));
+        assert_eq!(sleeps("Start-Sleep -Seconds 900"), Some(Duration::from_secs(900)));
+        assert_eq!(timeout("CI=1 timeout -k 5 3600 make"), Some(Duration::from_secs(3600)));
+        assert_eq!(sleeps("./sleep-study 40"), None);
+    }
+}
