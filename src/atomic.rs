@@ -33,6 +33,13 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Fails if `path` is the file that was read, which may be a skeleton and so passes as an output.
+pub fn refuse_input(path: &Path, input: Option<&Path>) -> Result<()> {
+    let is_input = path.is_file() && input.is_some_and(|input| same_file::is_same_file(input, path).unwrap_or(false));
+    ensure!(!is_input, "cannot write {}: it is the rollout that was read", path.display());
+    Ok(())
+}
+
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, |file| crate::output::json::write_line(file, value).map_err(Into::into))
 }

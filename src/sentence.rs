@@ -80,6 +80,16 @@ impl Fragment for Id<'_> {
     }
 }
 
+impl Fragment for semver::Version {
+    fn whole(&self) -> String {
+        self.to_string()
+    }
+
+    fn shareable(&self) -> String {
+        crate::redact::version(&self.to_string()).to_string()
+    }
+}
+
 impl Fragment for Sentence {
     fn whole(&self) -> String {
         self.whole.clone()

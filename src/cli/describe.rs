@@ -9,6 +9,9 @@ use schemars::generate::SchemaSettings;
 use super::options::print;
 use super::{Cli, Exit};
 use crate::diagnosis::Verdict;
+use crate::inspect::timeline::Timeline;
+use crate::output::report::Report;
+use crate::supervise::check::Check;
 
 #[derive(Args, Debug)]
 pub struct Schema {
@@ -21,6 +24,9 @@ pub struct Schema {
 enum Output {
     /// Of `hangpoint`, `scan`, `watch` and `run --result`
     Verdict,
+    Timeline,
+    Report,
+    Check,
 }
 
 impl Schema {
@@ -28,6 +34,9 @@ impl Schema {
         let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
         let schema = match self.of {
             Output::Verdict => generator.into_root_schema_for::<Verdict>(),
+            Output::Timeline => generator.into_root_schema_for::<Timeline>(),
+            Output::Report => generator.into_root_schema_for::<Report>(),
+            Output::Check => generator.into_root_schema_for::<Check>(),
         };
         print(|out| writeln!(out, "{:#}", schema.as_value()))?;
         Ok(Exit::Fine)

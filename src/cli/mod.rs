@@ -1,10 +1,15 @@
 //! The command line. Each command is one small file that turns its options into plain values.
 
+mod check;
 mod describe;
 mod diagnose;
 mod exit;
 mod options;
+mod report;
+mod run;
 mod scan;
+mod timeline;
+mod watch;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -35,6 +40,16 @@ struct Cli {
 enum Command {
     /// List the sessions that hung or failed, newest first
     Scan(scan::Scan),
+    /// Show where a turn's time went
+    Timeline(timeline::Timeline),
+    /// Write Markdown that is safe to attach to a bug report
+    Report(report::Report),
+    /// Follow a live session until it ends or hangs
+    Watch(watch::Watch),
+    /// Launch `codex exec` with a pinned role, a version guard and limits that end the whole process tree
+    Run(Box<run::Run>),
+    /// Prove that the installed Codex still behaves as the roles assume, without spending a token
+    Check(check::Check),
     /// Print the JSON Schema of the output
     Schema(describe::Schema),
     /// Print a shell's completion script
@@ -48,6 +63,11 @@ impl Cli {
         match self.command {
             None => self.diagnose.run(),
             Some(Command::Scan(scan)) => scan.run(),
+            Some(Command::Timeline(timeline)) => timeline.run(),
+            Some(Command::Report(report)) => report.run(),
+            Some(Command::Watch(watch)) => watch.run(),
+            Some(Command::Run(run)) => Ok(run.run()),
+            Some(Command::Check(check)) => check.run(),
             Some(Command::Schema(schema)) => schema.run(),
             Some(Command::Completions { shell }) => describe::completions(shell),
             Some(Command::Man) => describe::man(),

@@ -35,6 +35,21 @@ pub struct Home {
 }
 
 #[derive(Args, Debug)]
+pub struct Installed {
+    /// The Codex to launch: a name on PATH, or a path
+    #[arg(long, value_name = "PATH", default_value = "codex", value_hint = ValueHint::ExecutablePath)]
+    pub codex: OsString,
+    #[command(flatten)]
+    home: Home,
+}
+
+impl Installed {
+    pub fn home(&self) -> Result<PathBuf> {
+        crate::codex::home(self.home.codex_home.clone())
+    }
+}
+
+#[derive(Args, Debug)]
 pub struct Which {
     /// A rollout file, `-` for standard input, any unique part of a session id, or a folder [default: the home's most
     /// recently active session]
@@ -94,11 +109,10 @@ pub struct Color {
 }
 
 impl Color {
-    pub fn choice(&self) -> anstream::ColorChoice {
+    pub fn applies_to(&self, stream: &impl anstream::stream::RawStream) -> bool {
         match self.color {
-            ColorChoice::Auto => anstream::ColorChoice::Auto,
-            ColorChoice::Always => anstream::ColorChoice::Always,
-            ColorChoice::Never => anstream::ColorChoice::Never,
+            ColorChoice::Auto => AutoStream::choice(stream) != anstream::ColorChoice::Never,
+            choice => choice == ColorChoice::Always,
         }
     }
 }
@@ -119,11 +133,10 @@ impl Format {
             return print(|out| values.iter().try_for_each(|value| json::write_line(out, value)));
         }
         let text = page(terminal_width()).to_string();
-        let mut out = AutoStream::new(io::stdout().lock(), self.color.choice());
-        // Stripped in one piece, as the stream would make a system call of each line.
-        let is_plain = out.current_choice() == anstream::ColorChoice::Never;
-        let text = if is_plain { anstream::adapter::strip_str(&text).to_string() } else { text };
-        ignore_broken_pipe(out.write_all(text.as_bytes()))
+        if self.color.applies_to(&io::stdout()) {
+            return ignore_broken_pipe(AutoStream::always(io::stdout().lock()).write_all(text.as_bytes()));
+        }
+        print(|out| anstream::adapter::strip_str(&text).try_for_each(|piece| out.write_all(piece.as_bytes())))
     }
 }
 

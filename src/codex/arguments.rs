@@ -45,6 +45,8 @@ const TAKE_A_VALUE: [&str; 14] = [
     "--model",
 ];
 
+const TAKE_A_PATH: [&str; 6] = ["-o", "--output-last-message", "-i", "--image", "--output-schema", "--add-dir"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Subcommand {
@@ -142,9 +144,18 @@ impl Arguments {
             _ if self.subcommand.is_some() => &mut self.after,
             _ => &mut self.before,
         };
-        match values {
+        // Codex is started in the run's folder, and these paths are meant from the caller's.
+        let from_here =
+            |value: &&str| std::path::absolute(value).map_or((*value).to_owned(), |path| path.display().to_string());
+        let values: Vec<String> = values
+            .iter()
+            .map(|value| {
+                if TAKE_A_PATH.contains(&name) && !value.contains(',') { from_here(value) } else { (*value).to_owned() }
+            })
+            .collect();
+        match &values[..] {
             [value] if value.starts_with('-') => list.push(format!("{name}={value}")),
-            _ => list.extend([&[name], values].concat().into_iter().map(str::to_owned)),
+            _ => list.extend(std::iter::once(name.to_owned()).chain(values)),
         }
         Ok(())
     }

@@ -4,7 +4,10 @@ use serde_json::Value;
 
 use super::config::HookEvent;
 use crate::rollout::find::is_uuid;
+use crate::sentence::excerpt;
 use crate::time::Time;
+
+const LONGEST_MESSAGE: usize = 1 << 20;
 
 /// The state of a run, as far as its own output shows it.
 #[derive(Clone, Debug, Default)]
@@ -18,10 +21,12 @@ pub struct Console {
     pub reconnects: u64,
     /// When it last said anything but those.
     pub last_activity: Option<Time>,
+    /// Whether it has said anything that only a turn under way says.
+    pub has_worked: bool,
     pub turn_ended: bool,
-    /// Whether the answer has reached stdout.
-    pub delivered: bool,
+    /// The answer, as it reached stdout.
     pub last_message: Option<String>,
+    pub last_error: Option<String>,
     /// Whether stdout holds events.
     json: bool,
     part: Part,
@@ -42,6 +47,8 @@ enum Notice {
     CommandStarted,
     CommandEnded,
     Reconnecting,
+    /// The start of a message of the model's, or an error.
+    Other,
 }
 
 impl Console {
@@ -51,12 +58,15 @@ impl Console {
     }
 
     pub fn read_stderr(&mut self, line: &str, at: Time) {
+        let line = anstream::adapter::strip_str(line).to_string();
+        let line = line.trim_end();
+        if let Some(error) = error_in(line).filter(|_| self.impostors == 0) {
+            self.last_error = Some(excerpt(error, 400));
+        }
         // With `--json`, stderr holds only Codex's log, which is noisy while it waits too.
         if self.json {
             return;
         }
-        let line = anstream::adapter::strip_str(line).to_string();
-        let line = line.trim_end();
         if self.part == Part::Banner {
             if let Some(id) = line.strip_prefix("session id: ").filter(|id| is_uuid(id)) {
                 (self.session_id, self.part, self.last_activity) = (Some(id.to_owned()), Part::Transcript, Some(at));
@@ -73,7 +83,10 @@ impl Console {
 
     pub fn read_stdout(&mut self, line: &str, at: Time) {
         if !self.json {
-            (self.delivered, self.turn_ended) = (true, self.part == Part::Transcript);
+            self.turn_ended = self.part == Part::Transcript;
+            let message = self.last_message.get_or_insert_default();
+            let length = message.len();
+            message.extend([line, "\n"].into_iter().filter(|_| length < LONGEST_MESSAGE));
             return;
         }
         let event: Value = serde_json::from_str(line).unwrap_or_default();
@@ -88,10 +101,12 @@ impl Console {
             ("item.completed", "agent_message") => {
                 self.last_message = event["item"]["text"].as_str().map(str::to_owned)
             }
-            ("turn.completed" | "turn.failed", _) => self.turn_ended = true,
+            ("turn.completed" | "turn.failed", _) => {
+                (self.turn_ended, self.last_error) = (true, event["error"]["message"].as_str().map(str::to_owned));
+            }
             _ => {}
         }
-        self.delivered = self.last_message.is_some();
+        self.has_worked |= !event["item"].is_null();
         (self.reconnects, self.last_activity) = (0, Some(at));
     }
 
@@ -100,16 +115,21 @@ impl Console {
     }
 
     fn note(&mut self, notice: &Notice, at: Time) {
-        self.hook = None;
+        (self.hook, self.has_worked) = (None, true);
         match notice {
             Notice::Reconnecting => return self.reconnects += 1,
             Notice::HookStarted(event) => self.hook = Some(*event),
             Notice::CommandStarted => self.commands += 1,
             Notice::CommandEnded => self.commands = self.commands.saturating_sub(1),
-            Notice::HookEnded => {}
+            Notice::HookEnded | Notice::Other => {}
         }
         (self.reconnects, self.last_activity) = (0, Some(at));
     }
+}
+
+/// The event by which `--json` hands over a message.
+pub fn message_event(text: &str) -> Value {
+    serde_json::json!({"type": "item.completed", "item": {"id": "item_last", "type": "agent_message", "text": text}})
 }
 
 fn notice(line: &str) -> Option<Notice> {
@@ -121,8 +141,13 @@ fn notice(line: &str) -> Option<Notice> {
         "exec" => Some(Notice::CommandStarted),
         _ if ends_command && line.ends_with(':') => Some(Notice::CommandEnded),
         _ if line.trim_start_matches("ERROR: ").starts_with("Reconnecting...") => Some(Notice::Reconnecting),
-        _ => None,
+        _ => (line == "codex" || error_in(line).is_some()).then_some(Notice::Other),
     }
+}
+
+fn error_in(line: &str) -> Option<&str> {
+    let error = ["ERROR: ", "Error: ", "error: "].iter().find_map(|start| line.strip_prefix(start))?;
+    (!error.starts_with("Reconnecting")).then_some(error)
 }
 
 /// Codex's own log lines begin with a time in microseconds.

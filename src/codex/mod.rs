@@ -9,7 +9,8 @@ mod role;
 pub mod rules;
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 pub use role::Role;
@@ -20,7 +21,18 @@ use crate::rollout::shell::program_name;
 /// `CODEX_HOME`, where an empty one counts as unset, or else `~/.codex`.
 pub fn home(given: Option<PathBuf>) -> Result<PathBuf> {
     let set = given.or_else(|| env::var_os("CODEX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
-    set.or_else(|| Some(env::home_dir()?.join(".codex"))).context("cannot find the home folder. Set CODEX_HOME")
+    let home =
+        set.or_else(|| Some(env::home_dir()?.join(".codex"))).context("cannot find the home folder. Set CODEX_HOME")?;
+    Ok(dunce::simplified(&std::path::absolute(home)?).to_owned())
+}
+
+/// Makes a launched Codex use `home`, whatever folder it starts in.
+pub fn set_home(command: &mut Command, home: &Path) {
+    // Codex creates its default home, and refuses a `CODEX_HOME` that does not exist.
+    match env::home_dir().is_some_and(|user| user.join(".codex") == home) && !home.exists() {
+        true => command.env_remove("CODEX_HOME"),
+        false => command.env("CODEX_HOME", home),
+    };
 }
 
 /// The home that a running Codex uses, where its environment can be read.

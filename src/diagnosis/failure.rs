@@ -1,8 +1,15 @@
 //! A turn that ended with an error, or with nothing.
 
-use super::TurnError;
+use super::{SessionInfo, Status, TurnError, Verdict};
 use crate::say;
+use crate::sentence::Sentence;
 use crate::session::{Ending, Stage, Turn};
+
+/// The verdict on a run that went wrong in a way that no turn shows.
+pub fn failed(session: SessionInfo, summary: Sentence, message: Option<String>) -> Verdict {
+    let error = TurnError { summary, message, code: None, resets_at: None, advice: Vec::new() };
+    Verdict { error: Some(error), ..Verdict::new(Status::Failed, session) }
+}
 
 pub fn of(turn: &Turn) -> Option<TurnError> {
     // A review, a compaction and the user's own command end with no message, and so do old turns.

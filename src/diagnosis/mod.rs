@@ -18,6 +18,7 @@ mod warnings;
 
 pub use clock::{Allowance, Clock, Patience};
 pub use evidence::{Evidence, Live, Log, Writer};
+pub use failure::failed;
 pub use rules::{awaits_agents, hinges_on_policy};
 pub use run::{EndedBy, Run};
 pub use unlogged::{Launch, diagnose_unlogged};
@@ -206,26 +207,38 @@ impl Verdict {
             self.warnings.iter().filter(|own| saved.warnings.iter().all(|other| other.as_str() != own.as_str())),
         );
         let warnings = warnings.cloned().collect();
-        match (saved.status, self.status) {
-            // The run was ended while it was at work, and is running no longer.
-            (Status::Running, Status::Unfinished | Status::Interrupted) => {
-                Self { hang_point: saved.hang_point, run: saved.run, warnings, ..self }
-            }
-            (Status::Hung, Status::Unfinished | Status::Interrupted) => Self {
-                status: Status::Hung,
-                hang_point: saved.hang_point,
-                steps: saved.steps,
-                run: saved.run,
-                warnings,
-                ..self
-            },
-            _ => Self { run: saved.run, warnings, ..self },
+        let was_cut_short = matches!(self.status, Status::Unfinished | Status::Interrupted);
+        let is_better_informed = match saved.status {
+            Status::Failed => true,
+            Status::Hung => was_cut_short || saved.hang_point.as_ref().is_some_and(|point| point.kind == Kind::Startup),
+            Status::Running | Status::Interrupted => was_cut_short,
+            Status::Completed | Status::Unfinished => false,
+        };
+        if !is_better_informed {
+            return Self { run: saved.run, warnings, ..self };
+        }
+        // A run that was ended while it was at work is running no longer.
+        let status = if saved.status == Status::Running { Status::Interrupted } else { saved.status };
+        Self {
+            status,
+            hang_point: saved.hang_point,
+            error: saved.error,
+            steps: saved.steps,
+            run: saved.run,
+            warnings,
+            ..self
         }
     }
 
-    /// Puts the summary into the past tense, for a Codex that has been ended since.
-    pub fn conclude(&mut self) {
-        self.hang_point.iter_mut().for_each(|point| point.summarise(false));
+    /// The verdict on a Codex that has ended since this one was made.
+    pub fn concluded_as(mut self, status: Status) -> Self {
+        self.status = status;
+        for point in self.hang_point.iter_mut() {
+            point.summarise(false);
+            point.stalled |= status == Status::Hung;
+        }
+        advice::add(&mut self);
+        self
     }
 
     /// The latest moment that this verdict knows of.

@@ -31,6 +31,9 @@ pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evid
             starting(Confidence::High, say!("Standard input was never closed, so the prompt is not complete."))
                 .caused_by(Cause::OpenStdin)
         }
+        (Launch::Ephemeral, Some(console)) if console.turn_ended => {
+            live::lingering(live, console.last_activity, evidence.now)
+        }
         (Launch::Ephemeral, Some(console)) => by_console(console, &branches, evidence),
         _ if live.is_some_and(|live| live.codex.activity == Activity::ReadingStdin) => starting(
             Confidence::High,

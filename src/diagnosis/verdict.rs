@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Clock;
 use crate::codex::config::Hook;
 use crate::process::Activity;
+use crate::rollout::Platform;
 use crate::sentence::Sentence;
 use crate::time::Time;
 
@@ -296,7 +297,7 @@ impl Verdict {
 impl SessionInfo {
     /// Whether the session ran on Windows, going by its folder.
     pub fn is_windows(&self) -> bool {
-        self.cwd.as_deref().is_some_and(|cwd| cwd.starts_with(r"\\") || cwd.as_bytes().get(1) == Some(&b':'))
+        self.cwd.as_deref().and_then(Platform::of_folder) == Some(Platform::Windows)
     }
 
     pub fn is_headless(&self) -> bool {

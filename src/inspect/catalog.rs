@@ -65,7 +65,11 @@ impl Catalog {
         Self {
             home: home.map(Path::to_owned),
             entries: listing.files.into_iter().map(entry).collect(),
-            problems: listing.problems.iter().map(ToString::to_string).collect(),
+            problems: listing
+                .problems
+                .into_iter()
+                .map(|problem| format!("{:#}", anyhow::Error::new(problem)))
+                .collect(),
         }
     }
 
@@ -136,6 +140,11 @@ impl Catalog {
 impl Entry {
     pub fn header(&self) -> Option<&Header> {
         self.header.get_or_init(|| load::read_header(&Rollout::open(&self.path).ok()?).ok()?).as_ref()
+    }
+
+    /// Its header, if that was read already.
+    pub fn known_header(&self) -> Option<&Header> {
+        self.header.get()?.as_ref()
     }
 
     /// Saves reading the header again.

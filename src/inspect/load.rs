@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::diagnosis::Log;
-use crate::rollout::{self, Body, Context, Header, Reader, Record, Rollout};
+use crate::rollout::{self, Body, Context, Form, Header, Reader, Record, Rollout};
 use crate::session::Session;
 
 /// How far before the window a policy is looked for. Codex writes one with each turn and each
@@ -56,16 +56,15 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         return Ok(Log { path: Some(path.to_owned()), ..load_stream(file.into_stream(), reading, observer)? });
     }
     let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
-    let (mut window, mut header) = (reading.window.unwrap_or(u64::MAX), None);
+    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
         let from = file.line_start(end.saturating_sub(window))?;
-        if from > 0 && header.is_none() {
-            header = Some(read_header(&file)?);
+        if from > 0 && head.is_none() {
+            head = Some(read_head(&file)?);
         }
-        let mut session = if from == 0 {
-            Session::new(reading.notable)
-        } else {
-            Session::midway(header.clone().flatten(), reading.notable)
+        let mut session = match head.as_ref().filter(|_| from > 0) {
+            Some(head) => Session::midway(head.header.clone(), head.marks_turns, reading.notable),
+            None => Session::new(reading.notable),
         };
         let mut reader = Reader::at(from);
         observer.restart();
@@ -77,8 +76,8 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
             continue;
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
-        if from > 0 && log.session.context.is_none() {
-            (log.session.context, log.context_is_distant) = find_context(&file, &log)?;
+        if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
+            (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context)?;
         }
         return Ok(log);
     }
@@ -91,9 +90,31 @@ pub fn load_stream(input: impl Read, reading: Reading, observer: &mut impl Obser
     Ok(Log::new(None, session, 0, reader))
 }
 
-fn fold(session: &mut Session, record: &Record<'_>, observer: &mut impl Observer) {
+pub(super) fn fold(session: &mut Session, record: &Record<'_>, observer: &mut impl Observer) {
     session.apply(record);
     observer.observe(record, session);
+}
+
+/// What the start of a file says of all of it.
+#[derive(Default)]
+struct Head {
+    header: Option<Header>,
+    marks_turns: bool,
+    context: Option<Context>,
+}
+
+fn read_head(file: &Rollout) -> Result<Head> {
+    let mut head = Head::default();
+    file.find_at_start(HEAD, |record| {
+        match record.body {
+            Body::Header(header) => _ = head.header.get_or_insert(*header),
+            Body::TurnStarted { .. } => head.marks_turns = true,
+            Body::Context(context) => head.context = Some(context),
+            _ => {}
+        }
+        (head.context.is_some() || record.form == Form::Bare).then_some(())
+    })?;
+    Ok(head)
 }
 
 /// The file's first record, if that is a header.
@@ -104,9 +125,7 @@ pub fn read_header(file: &Rollout) -> Result<Option<Header>> {
 }
 
 /// The policy in force where the window begins, and whether it is only the file's first.
-fn find_context(file: &Rollout, log: &Log) -> Result<(Option<Context>, bool)> {
-    let context = |record: Record<'_>| if let Body::Context(context) = record.body { Some(context) } else { None };
-    let first = file.find_at_start(HEAD, context)?;
+fn find_context(file: &Rollout, log: &Log, first: Option<Context>) -> Result<(Option<Context>, bool)> {
     // Only the policy tells an approval from a command, so then no distance is too far.
     let decides = crate::diagnosis::hinges_on_policy(&log.session, first.as_ref());
     let start = if decides { 0 } else { log.from.saturating_sub(CONTEXT_REACH) };

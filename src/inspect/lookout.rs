@@ -47,6 +47,10 @@ impl Lookout {
         holder.into_iter().next()
     }
 
+    pub fn holder_pid(&self, path: &Path) -> Option<u32> {
+        self.holder(path, true).or_else(|| self.holder(path, false)).map(|holder| holder.pid)
+    }
+
     /// Whether anything writes this log. With `only_codex`, a program of another name is not looked for.
     pub fn writer(&self, log: &Log, only_codex: bool) -> Writer {
         let Some(path) = log.path.as_deref().filter(|path| !find::is_compressed(path)) else { return Writer::Gone };
@@ -107,7 +111,7 @@ impl Lookout {
         let is_related = |process: &Process| {
             let below = process::with_descendants(process, self.table());
             codex::thread_of(process).is_some_and(|_| all.iter().any(|other| Some(other.pid) == process.parent))
-                || below[1..].iter().any(|other| codex::is_codex(other))
+                || all.iter().any(|other| codex::is_exec(other) && below[1..].iter().any(|one| one.pid == other.pid))
         };
         let is_of_home = |process: &Process| {
             codex::home_of(process).is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))

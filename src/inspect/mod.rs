@@ -2,17 +2,24 @@
 //! the evidence. It never judges.
 
 mod catalog;
+mod family;
+mod follow;
 mod load;
 mod lookout;
 pub mod scan;
+mod skeleton;
 mod target;
+pub mod timeline;
+pub mod watch;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 pub use catalog::{Catalog, Entry};
+pub use follow::{Follower, Pace};
 pub use load::{Observer, Reading, load, load_stream};
 use lookout::Lookout;
 pub use target::{Found, Target};
@@ -71,7 +78,11 @@ impl Inspector {
     pub fn inspect_found(&self, found: Found, observer: &mut impl Observer) -> Result<Inspection> {
         let (mut log, notes) = match found {
             Found::Unlogged(verdict) => return Ok(Inspection { verdict: *verdict, log: None }),
-            Found::Stdin => {
+            Found::Stream(Some(pipe)) => (
+                load_stream(File::open(&pipe)?, self.reading, observer).with_context(|| pipe.display().to_string())?,
+                None,
+            ),
+            Found::Stream(None) => {
                 (load_stream(std::io::stdin().lock(), self.reading, observer).context("standard input")?, None)
             }
             Found::File { path, among } => {
@@ -105,7 +116,7 @@ impl Inspector {
         let look = |log: &Log| if is_open || may_linger { self.lookout.writer(log, !is_open) } else { Writer::Gone };
         let mut writer = look(log);
         let is_alive = matches!(writer, Writer::Alive(_));
-        if self.add_children(log, is_alive && is_open, &mut HashSet::new()) && is_alive {
+        if self.add_children(log, is_alive && is_open) && is_alive {
             writer = look(log);
         }
         if is_eventful {
@@ -120,19 +131,12 @@ impl Inspector {
         }
     }
 
-    /// Returns whether any were added. `seen` ends a cycle of sessions that name each other.
-    fn add_children(&self, log: &mut Log, always: bool, seen: &mut HashSet<PathBuf>) -> bool {
-        let past = log.session.past.iter().map(|past| &past.turn);
-        let is_review = log.session.context.is_none() && log.session.turn.as_ref().is_some_and(|turn| turn.did_chore);
-        let is_needed = always || is_review || log.session.turn.iter().chain(past).any(diagnosis::awaits_agents);
-        let (Some(path), Some(header), true) = (&log.path, log.header(), is_needed) else { return false };
-        seen.insert(path.clone());
-        let catalog = self.catalog_around(path);
-        let mut entries = catalog.children(header, log.session.turn.as_ref().and_then(|turn| turn.id.as_deref()));
-        entries.retain(|entry| seen.insert(entry.path.clone()));
-        log.children = catalog::map_all(&entries, |entry| load(&entry.path, self.reading.brief(), &mut ()).ok());
-        for child in &mut log.children {
-            stacker::maybe_grow(256 << 10, 4 << 20, || self.add_children(child, always, seen));
+    /// Adds the children that the verdict needs, or with `always` all. Returns whether there are any.
+    pub fn add_children(&self, log: &mut Log, always: bool) -> bool {
+        if let Some(path) = log.path.as_deref().filter(|_| always || family::needs_children(log)) {
+            let mut seen = log.family().filter_map(|member| member.path.clone()).collect();
+            let catalog = self.catalog_around(path);
+            family::adopt(log, &catalog, self.reading.brief(), always, &mut seen);
         }
         !log.children.is_empty()
     }
@@ -217,7 +221,7 @@ impl Inspector {
 
 /// `codex exec` writes no debug log. For other clients it may show what the last wait was.
 fn add_debug_log(log: &mut Log) {
-    log.children.iter_mut().for_each(|child| stacker::maybe_grow(256 << 10, 4 << 20, || add_debug_log(child)));
+    family::for_each_child(log, add_debug_log);
     let awaits_model = |turn: &&Turn| !turn.is_complete() && turn.batch.is_empty();
     let requests = || {
         let header = log.header().filter(|header| header.source != Source::Exec)?;

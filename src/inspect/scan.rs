@@ -70,7 +70,7 @@ impl Inspector {
             empty = catalog.entries.is_empty().then(|| self.nothing_in(&folder, &catalog));
         };
         if paths.is_empty() {
-            add(absolute(&home()?)?, Catalog::of_home, &mut files);
+            add(home()?, Catalog::of_home, &mut files);
         }
         for path in paths {
             match absolute(path).with_context(|| path.display().to_string())? {

@@ -19,7 +19,8 @@ const MOST_RECENT: usize = 100;
 
 #[derive(Clone, Debug)]
 pub enum Target {
-    Stdin,
+    /// Standard input, or a pipe that the shell has opened and names, as in `<(command)`.
+    Stream(Option<PathBuf>),
     File(PathBuf),
     /// Its most recently active session.
     Folder(PathBuf),
@@ -33,7 +34,7 @@ pub enum Target {
 }
 
 pub enum Found {
-    Stdin,
+    Stream(Option<PathBuf>),
     /// With the others that it was chosen among, if it was.
     File {
         path: PathBuf,
@@ -50,15 +51,18 @@ pub struct Others {
 
 impl Target {
     pub fn new(word: Option<&OsStr>, home: Option<PathBuf>) -> Result<Self> {
-        let home = || -> Result<PathBuf> { Ok(std::path::absolute(crate::codex::home(home)?)?) };
+        let home = || crate::codex::home(home);
         let Some(word) = word else { return home().map(Self::Home) };
         if word == "-" {
-            return Ok(Self::Stdin);
+            return Ok(Self::Stream(None));
         }
         let id_part =
             word.to_str().filter(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-'));
         match (Path::new(word).metadata(), id_part) {
             (Ok(metadata), _) if metadata.is_dir() => Ok(Self::Folder(absolute(word.as_ref())?)),
+            (Ok(metadata), _) if !metadata.is_file() && is_open_descriptor(word.as_ref()) => {
+                Ok(Self::Stream(Some(word.into())))
+            }
             (Ok(_), _) => Ok(Self::File(absolute(word.as_ref())?)),
             (Err(_), Some(part)) => Ok(Self::Id { part: part.to_owned(), home: home()? }),
             (Err(error), None) => {
@@ -66,6 +70,10 @@ impl Target {
             }
         }
     }
+}
+
+fn is_open_descriptor(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
 }
 
 /// Only a whole path shows the home that a file lies in.
@@ -77,7 +85,7 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
 impl Inspector {
     pub fn find(&self, target: &Target) -> Result<Found> {
         match target {
-            Target::Stdin => Ok(Found::Stdin),
+            Target::Stream(pipe) => Ok(Found::Stream(pipe.clone())),
             Target::File(path) => Ok(Found::File { path: path.clone(), among: None }),
             Target::Folder(folder) => {
                 self.newest(folder, &self.catalog_of(folder, || Catalog::of_folder(folder)), Vec::new())

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::page::{BOLD, DIM, DOUBTFUL, PLAIN, Page, clip, fit, style_of};
 use crate::diagnosis::{
-    Change, HangPoint, ProcessInfo, Setting, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
+    Change, EndedBy, HangPoint, ProcessInfo, Setting, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
 };
 use crate::sentence::{Count, Sentence};
 use crate::time::{self, Time};
@@ -166,6 +166,16 @@ fn session(page: &mut Page, verdict: &Verdict) {
         ],
         ", ",
     );
+    if let Some(run) = &verdict.run {
+        field(
+            "Run",
+            &[
+                Some(format!("as {}, under `hangpoint run`", run.role.name())),
+                run.ended_by.and_then(end_of_run).map(str::to_owned),
+            ],
+            "; ",
+        );
+    }
     let changes: Vec<_> =
         verdict.changes.iter().map(|Change { field, was, .. }| format!("{} was {was}", setting(*field))).collect();
     field(
@@ -173,6 +183,24 @@ fn session(page: &mut Page, verdict: &Verdict) {
         &[(!changes.is_empty()).then(|| format!("{} in the last session that completed", changes.join(", ")))],
         "",
     );
+}
+
+/// What ended a run, unless it was Codex itself or the verdict says so.
+pub fn end_of_run(by: EndedBy) -> Option<&'static str> {
+    match by {
+        EndedBy::Timeout => Some("the run reached its --timeout"),
+        EndedBy::CommandTimeout => Some("the run reached its --command-timeout"),
+        EndedBy::IdleTimeout => Some("the run reached its --idle-timeout"),
+        EndedBy::StartupTimeout => Some("the run reached its --startup-timeout"),
+        EndedBy::Signal => Some("the run was ended by a signal"),
+        EndedBy::Killed => Some("the run was ended because hangpoint was killed"),
+        EndedBy::Exit
+        | EndedBy::ExitTimeout
+        | EndedBy::Policy
+        | EndedBy::Version
+        | EndedBy::LateInput
+        | EndedBy::NotLaunched => None,
+    }
 }
 
 pub fn setting(field: Setting) -> &'static str {

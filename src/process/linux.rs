@@ -32,6 +32,10 @@ pub fn table() -> Vec<Process> {
     numbered("/proc").filter_map(|(pid, folder)| read_stat(pid, &folder)).collect()
 }
 
+pub fn is_alive(pid: u32) -> bool {
+    read_stat(pid, Path::new(&format!("/proc/{pid}"))).is_some()
+}
+
 /// This process's children, zombies included.
 pub fn children() -> Vec<u32> {
     let lists: Option<Vec<String>> =

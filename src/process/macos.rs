@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, table};
+pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, is_alive, table};
 use super::{WrittenFile, WrittenFiles};
 
 /// Whether [`written_files`] is cheap enough to ask of every process.

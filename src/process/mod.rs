@@ -29,7 +29,7 @@ use std::time::Duration;
 pub use files::{
     SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, survive_truncated_maps,
 };
-pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, table, written_files};
+pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tree::{Tree, enter_guard};
@@ -38,6 +38,9 @@ use crate::time::Time;
 
 /// How long the end of a tree may take before what is left is reported.
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);
+
+/// How often [`is_alive`] may be asked without showing in the CPU time.
+pub const LIFE_SIGN_INTERVAL: Duration = Duration::from_millis(if cfg!(windows) { 3000 } else { 200 });
 
 #[derive(Clone, Debug)]
 pub struct Process {

@@ -12,10 +12,15 @@ use crate::time::Time;
 /// How much earlier than the truth a start time may be.
 pub const START_TIME_GRAIN: Duration = Duration::from_secs(1);
 
+fn look(processes: ProcessesToUpdate<'_>, wanted: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(processes, true, wanted);
+    Some(system)
+}
+
 /// The live processes.
 pub fn table() -> Vec<Process> {
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+    let Some(system) = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else { return Vec::new() };
     let live = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
     let mut table: Vec<_> = live
         .map(|process| Process {
@@ -32,12 +37,22 @@ pub fn table() -> Vec<Process> {
     table
 }
 
+pub fn is_alive(pid: u32) -> bool {
+    let pid = Pid::from_u32(pid);
+    let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    system
+        .as_ref()
+        .and_then(|system| system.process(pid))
+        .is_some_and(|process| process.status() != ProcessStatus::Zombie)
+}
+
 pub fn add_details(processes: &mut [Process]) {
     let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
     let always = UpdateKind::Always;
     let wanted = ProcessRefreshKind::nothing().with_cpu().with_cmd(always).with_environ(always).with_cwd(always);
-    let mut system = System::new();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, wanted);
+    let Some(system) = (!pids.is_empty()).then(|| look(ProcessesToUpdate::Some(&pids), wanted)).flatten() else {
+        return;
+    };
     for (process, pid) in processes.iter_mut().zip(pids) {
         let Some(details) = system.process(pid) else { continue };
         process.arguments = details.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();

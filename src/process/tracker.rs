@@ -37,7 +37,7 @@ impl Tracker {
     /// The members among the processes that run now.
     pub fn look(&mut self, table: Vec<Process>) -> Vec<Process> {
         let key = |process: &Process| (process.pid, process.started);
-        let keepers_session = table.iter().find(|process| process.pid == self.keeper).and_then(|keeper| keeper.session);
+        let own_session = table.iter().find(|process| process.pid == std::process::id()).and_then(|own| own.session);
         let young = table.into_iter().filter(|process| process.pid != self.keeper && process.started >= self.since);
         let (mut members, mut others): (Vec<_>, Vec<_>) =
             young.partition(|process| self.members.contains(&key(process)));
@@ -52,7 +52,7 @@ impl Tracker {
         loop {
             let pids: HashSet<u32> = members.iter().map(|member| member.pid).chain([self.keeper]).collect();
             // A session counts only if it was made inside the tree, or by the keeper for it.
-            let is_own = |session: &u32| Some(*session) != keepers_session || *session == self.keeper;
+            let is_own = |session: &u32| Some(*session) != own_session || *session == self.keeper;
             let sessions: HashSet<u32> =
                 members.iter().filter_map(|member| member.session).chain([self.keeper]).filter(is_own).collect();
             let belongs = |process: &mut Process| {

@@ -13,7 +13,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE};
 
-pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, table};
+pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, is_alive, table};
 use super::{WrittenFile, WrittenFiles};
 
 /// Whether [`written_files`] is cheap enough to ask of every process.

@@ -1,9 +1,10 @@
 //! A call of a tool, and what it asks for.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
+use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::json::Json;
@@ -39,6 +40,8 @@ pub struct Invocation {
     pub yields_after: Option<Duration>,
     /// Whether a cell computes part of the arguments, which is then shown as `${source}`.
     pub is_partial: bool,
+    /// Whether a cell may skip it, as in a branch of an `if`.
+    pub is_conditional: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,8 +126,8 @@ impl Call {
 
     /// Whether the call only waits or asks after other work, and so is no work itself.
     pub fn only_waits(&self) -> bool {
-        static IN_A_CELL: std::sync::LazyLock<[memchr::memmem::Finder<'static>; 3]> =
-            std::sync::LazyLock::new(|| [".write_stdin", "wait_agent", "sleep("].map(memchr::memmem::Finder::new));
+        static IN_A_CELL: LazyLock<[Finder<'static>; 3]> =
+            LazyLock::new(|| ["write_stdin", "wait_agent", "sleep"].map(Finder::new));
         // Asked of every call, so names rule out most of them before anything is parsed.
         let possible = match self.name.as_str() {
             "exec" => IN_A_CELL.iter().any(|name| name.find(&self.arguments).is_some()),
@@ -132,6 +135,14 @@ impl Call {
         };
         let waits = |action: &Action| matches!(action, Action::Poll { .. } | Action::AwaitAgents(_) | Action::Sleep);
         possible && (self.name == "list_agents" || self.actions().next().is_some() && self.actions().all(waits))
+    }
+
+    /// Whether its name, or for a cell its text, suggests that it deals with sub-agents.
+    pub fn may_delegate(&self) -> bool {
+        static AGENT: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("_agent"));
+        self.name.ends_with("_agent")
+            || self.name == "followup_task"
+            || self.is_cell() && AGENT.find(&self.arguments).is_some()
     }
 
     /// The command, if the call runs exactly one and it is spelled out.
@@ -173,7 +184,14 @@ impl Invocation {
             _ => (None, asked_yield),
         };
         let declared = ["timeout_ms", "duration_ms"].into_iter().map(millis).chain([in_text, declared_yield]).max();
-        Self { tool: tool.to_owned(), action, declared: declared.flatten(), yields_after, is_partial: false }
+        Self {
+            tool: tool.to_owned(),
+            action,
+            declared: declared.flatten(),
+            yields_after,
+            is_partial: false,
+            is_conditional: false,
+        }
     }
 
     pub fn command(&self) -> Option<&str> {

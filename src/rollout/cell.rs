@@ -6,9 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use oxc_allocator::Allocator;
+use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    BindingPattern, CallExpression, Expression, ForOfStatement, ForStatementLeft, ObjectPropertyKind,
-    VariableDeclarator,
+    AssignmentExpression, BindingPattern, CallExpression, Expression, ForOfStatement, ForStatementLeft,
+    ObjectPropertyKind, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
@@ -37,8 +38,14 @@ pub fn read(source: &str) -> Plan {
         let options =
             ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..Default::default() };
         let parsed = Parser::new(&allocator, source, SourceType::mjs()).with_options(options).parse();
-        let mut reader =
-            Reader { source, names: HashMap::new(), gaps: HashSet::new(), plan: Plan::default(), fuel: FUEL };
+        let mut reader = Reader {
+            source,
+            names: HashMap::new(),
+            gaps: HashSet::new(),
+            branches: 0,
+            plan: Plan::default(),
+            fuel: FUEL,
+        };
         reader.visit_program(&parsed.program);
         reader.plan
     })
@@ -50,6 +57,8 @@ struct Reader<'a> {
     names: HashMap<String, Value>,
     /// What stands in strings for the parts that are unknown.
     gaps: HashSet<String>,
+    /// How many conditions the code now visited is under.
+    branches: usize,
     plan: Plan,
     fuel: usize,
 }
@@ -182,14 +191,29 @@ fn weight(value: &Value) -> usize {
     }
 }
 
+fn is_branching(node: AstKind<'_>) -> bool {
+    matches!(
+        node,
+        AstKind::IfStatement(_) | AstKind::ConditionalExpression(_) | AstKind::CatchClause(_) | AstKind::SwitchCase(_)
+    )
+}
+
 impl<'a> Visit<'a> for Reader<'_> {
+    fn enter_node(&mut self, node: AstKind<'a>) {
+        self.branches += usize::from(is_branching(node));
+    }
+
+    fn leave_node(&mut self, node: AstKind<'a>) {
+        self.branches -= usize::from(is_branching(node));
+    }
+
     fn visit_variable_declarator(&mut self, declarator: &VariableDeclarator<'a>) {
         walk::walk_variable_declarator(self, declarator);
         let value = declarator.init.as_ref().map_or(Value::Null, |init| self.value(init));
         self.bind(&declarator.id, &value);
     }
 
-    fn visit_assignment_expression(&mut self, assignment: &oxc_ast::ast::AssignmentExpression<'a>) {
+    fn visit_assignment_expression(&mut self, assignment: &AssignmentExpression<'a>) {
         walk::walk_assignment_expression(self, assignment);
         assignment.left.get_identifier_name().map(|name| self.names.remove(name));
     }
@@ -222,7 +246,7 @@ impl<'a> Visit<'a> for Reader<'_> {
             let arguments = argument.map_or(Value::Null, |argument| self.value(argument));
             let invocation = Invocation::new(method.unwrap_or("exec"), &arguments);
             let is_partial = invocation.command().is_some_and(|text| self.gaps.iter().any(|gap| text.contains(gap)));
-            self.plan.invocations.push(Invocation { is_partial, ..invocation });
+            self.plan.invocations.push(Invocation { is_partial, is_conditional: self.branches > 0, ..invocation });
         }
     }
 }

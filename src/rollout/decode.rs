@@ -32,9 +32,11 @@ pub fn body<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
 fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     let line = envelope.payload;
     let has = |key: &str| line.members().any(|(name, _)| name == key.as_bytes());
+    let has_session_id =
+        || line.get("id").text().is_some_and(|id| super::find::is_uuid(&id)) && line.members().count() <= 3;
     match envelope.kind {
         b"" if has("record_type") => Some(Body::Other),
-        b"" if has("id") && has("timestamp") && has("instructions") => {
+        b"" if has("timestamp") && (has("id") && has("instructions") || has_session_id()) => {
             Some(Body::Header(Box::new(header(line, envelope.at))))
         }
         // Other programs' logs have bare lines of these types too.
@@ -74,7 +76,11 @@ fn message(payload: Json<'_>) -> Body<'_> {
 }
 
 fn phase(value: Json<'_>) -> Option<Phase> {
-    value.escaped().map(|name| if name == b"final_answer" { Phase::FinalAnswer } else { Phase::Commentary })
+    match value.escaped()? {
+        b"final_answer" => Some(Phase::FinalAnswer),
+        b"commentary" | b"partial_answer" => Some(Phase::Commentary),
+        _ => None,
+    }
 }
 
 fn user_item(start: &str) -> UserItem {

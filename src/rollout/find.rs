@@ -1,8 +1,11 @@
 //! Finding rollout files, and what their names and places say.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use walkdir::WalkDir;
+
+use crate::time::Time;
 
 /// The folders of a home that hold rollouts.
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -18,6 +21,17 @@ pub struct Listing {
 /// The folders of `home` that hold rollouts and exist.
 pub fn folders_of(home: &Path) -> Vec<PathBuf> {
     FOLDERS.iter().map(|name| home.join(name)).filter(|path| path.is_dir()).collect()
+}
+
+/// The folders in which a session that begins about now is put. They go by local time, in any zone.
+pub fn folders_around(home: &Path, now: Time) -> Vec<PathBuf> {
+    let day = Duration::from_secs(24 * 3600);
+    let folder = |time: Time| {
+        ["%Y", "%m", "%d"]
+            .iter()
+            .fold(home.join(FOLDERS[0]), |path, part| path.join(time.utc().format(part).to_string()))
+    };
+    [now - day, now, now + day].map(folder).into_iter().filter(|folder| folder.is_dir()).collect()
 }
 
 /// The `.jsonl` and `.jsonl.zst` files under `folders`, down to `depth`.

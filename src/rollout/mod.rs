@@ -11,13 +11,16 @@ mod file;
 pub mod find;
 mod json;
 mod output;
+mod platform;
 mod reader;
 mod record;
 pub mod shell;
+pub mod skeleton;
 
 pub use call::{Action, Call, Handle, Invocation, Plan};
 pub use file::{Rollout, stream};
 pub use output::{Outcome, Output};
+pub use platform::Platform;
 pub use reader::{Damage, NotARollout, Reader};
 pub use record::{
     AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase, Record, Source, Usage,

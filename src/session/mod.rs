@@ -7,6 +7,7 @@ mod pairing;
 mod repeats;
 mod running;
 mod step;
+pub mod trace;
 mod turn;
 
 use std::collections::VecDeque;
@@ -40,6 +41,8 @@ pub struct Session {
     pub records_stream_ends: bool,
     /// Whether it records the end of each call that is nested in a cell.
     pub records_nested_ends: bool,
+    /// Whether it has called on sub-agents or a review in the part that was folded.
+    pub has_delegated: bool,
     pairing: Pairing,
     running: Running,
     /// Waits shorter than this are forgotten when they end.
@@ -54,7 +57,7 @@ pub struct Session {
 enum Beginning {
     NothingYet,
     Header,
-    Midway,
+    Midway { marks_turns: bool },
 }
 
 /// A turn as it stood when one of its waits came to an end.
@@ -87,6 +90,7 @@ impl Session {
             last_at: None,
             records_stream_ends: false,
             records_nested_ends: false,
+            has_delegated: false,
             pairing: Pairing::default(),
             running: Running::default(),
             notable,
@@ -95,10 +99,10 @@ impl Session {
         }
     }
 
-    /// A fold that will begin in the middle of the file that has this header.
-    pub fn midway(header: Option<Header>, notable: Duration) -> Self {
+    /// A fold that will begin in the middle of the file that begins so.
+    pub fn midway(header: Option<Header>, marks_turns: bool, notable: Duration) -> Self {
         let forked = header.as_ref().is_some_and(|header| header.parent.is_some());
-        Self { header, beginning: Beginning::Midway, forked, ..Self::new(notable) }
+        Self { header, beginning: Beginning::Midway { marks_turns }, forked, ..Self::new(notable) }
     }
 
     pub fn id(&self) -> Option<&str> {
@@ -110,9 +114,15 @@ impl Session {
         self.pairing.unanswered()
     }
 
+    /// Whether the call at this offset is open, or began work that still runs.
+    pub fn awaits(&self, offset: u64) -> bool {
+        self.running.began_at(offset)
+            || self.turn.as_ref().and_then(Turn::awaited_step).is_some_and(|step| step.sent.offset == offset)
+    }
+
     /// Whether records before the first one folded could change how the last turn stands.
     pub fn lacks_history(&self) -> bool {
-        self.beginning == Beginning::Midway && self.turn.as_ref().is_none_or(Turn::lacks_history)
+        matches!(self.beginning, Beginning::Midway { .. }) && self.turn.as_ref().is_none_or(Turn::lacks_history)
     }
 
     pub fn apply(&mut self, record: &Record<'_>) {
@@ -120,6 +130,8 @@ impl Session {
             Body::Header(header) => self.read_header(header),
             Body::Context(context) => self.context = Some(context.clone()),
             Body::StreamEnded => self.records_stream_ends = true,
+            Body::ReviewStarted => self.has_delegated = true,
+            Body::Call(call) => self.has_delegated |= call.may_delegate(),
             Body::Running(ids) => self.running.note_listed(ids),
             Body::RolledBack { turns } => self.roll_back(*turns),
             _ => {}
@@ -128,7 +140,7 @@ impl Session {
             self.begin_turn(record, era);
         }
         if self.beginning == Beginning::NothingYet {
-            self.beginning = Beginning::Midway;
+            self.beginning = Beginning::Midway { marks_turns: false };
         }
         self.last_at = record.mark.at.or(self.last_at);
         self.records_nested_ends = matches!(record.form, Form::Paginated(_));
@@ -166,6 +178,7 @@ impl Session {
             (Body::ReviewStarted, Some(turn)) if turn.is_open() && turn.stage == Stage::Preparing => None,
             (Body::ReviewStarted, _) => Some(unmarked),
             (Body::Other | Body::Header(_), _) => None,
+            (_, None) if self.beginning == (Beginning::Midway { marks_turns: true }) => Some(Era::Marked),
             (_, None) if self.beginning != Beginning::Header => Some(unmarked),
             (Body::Call(_), None) => Some(unmarked),
             (_, None) => is_prompt.then_some(unmarked),
@@ -183,7 +196,7 @@ impl Session {
         let mut turn = Turn::new(number, id, era, record.mark);
         turn.inherited = self.is_inherited(record, turn.id.as_deref());
         turn.start_unseen = previous.is_none() && self.beginning != Beginning::Header;
-        if turn.start_unseen && matches!(record.body, Body::Context(_) | Body::UserItem(UserItem::Preamble)) {
+        if matches!(record.body, Body::TurnStarted { .. } | Body::Context(_) | Body::UserItem(UserItem::Preamble)) {
             turn.stage = Stage::Preparing;
         }
         turn.calls_are_timed =

@@ -76,6 +76,10 @@ impl Running {
         self.tasks.get(&handle).cloned()
     }
 
+    pub fn began_at(&self, offset: u64) -> bool {
+        self.tasks.values().filter_map(|task| task.origin.as_ref()).any(|origin| origin.sent.offset == offset)
+    }
+
     /// Notes the answer to a poll. Returns the task as it now stands, unless it has ended.
     pub fn note_poll(&mut self, polled: &Task, output: &Output<'_>, at: Option<Time>) -> Option<Arc<Task>> {
         let mut task = Arc::unwrap_or_clone(self.tasks.shift_remove(&polled.handle)?);

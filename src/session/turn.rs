@@ -110,7 +110,7 @@ impl Turn {
             start_unseen: false,
             rolled_back: false,
             calls_are_timed: true,
-            stage: if era == Era::Marked { Stage::Preparing } else { Stage::Requested },
+            stage: Stage::Requested,
             stage_began: started,
             quiet_since: started.at,
             last_at: started.at,
@@ -199,7 +199,13 @@ impl Turn {
     /// With markers, a prompt in an open turn steers it, as does a review's own.
     pub(super) fn is_displaced_by_prompt(&self) -> bool {
         let is_review_prompt = self.stage == Stage::Reviewing && (self.era == Era::Marked || self.usage.is_none());
-        !self.is_open() || self.era != Era::Marked && !is_review_prompt
+        let is_its_own = self.start_unseen
+            && !self.prompted
+            && self.usage.is_none()
+            && self.batch.is_empty()
+            && self.steps == 0
+            && !self.ends_unmarked();
+        !self.is_open() || self.era != Era::Marked && !is_review_prompt && !is_its_own
     }
 
     pub(super) fn lacks_history(&self) -> bool {

@@ -112,7 +112,7 @@ fn running_command(call: &Call, sent: Mark, finished: &[Finished]) -> HangPoint 
 /// What `call` waits in. It is either open or a cell that has yielded.
 fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], is_open: bool) -> HangPoint {
     let point = |kind| HangPoint::new(kind, Confidence::High, sent);
-    match narrow(call, finished, case.log.session.records_nested_ends) {
+    match narrow(call, finished, case.log.session.records_nested_ends, is_open && !case.turn.stream_ended) {
         Narrowed::Finished(invocation) => {
             after_the_tool(case, point(Kind::Hook).on(call, Some(invocation)), invocation, is_open)
         }

@@ -16,8 +16,9 @@ pub enum Narrowed<'a> {
     Among(Vec<&'a Invocation>),
 }
 
-/// `ends_are_recorded` is true where each nested call leaves a record when it ends.
-pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool) -> Narrowed<'a> {
+/// `ends_are_recorded` is true where each nested call leaves a record when it ends. `is_held` is
+/// true if the model's stream alone would keep the call open.
+pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool, is_held: bool) -> Narrowed<'a> {
     let plan = call.plan();
     let is_brief = |invocation: &Invocation| invocation.action == Action::Look;
     let has_command = call.actions().any(|action| matches!(action, Action::Command { .. }));
@@ -45,8 +46,10 @@ pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool
     let may_go_on = call.is_cell() && ended.iter().any(|one| is_computed(one));
     let one = |invocation, has_successors| Narrowed::One { invocation, ended: ended.len(), has_successors };
     match (&open[..], ended.last()) {
+        (rest, Some(last)) if is_held && rest.iter().all(|one| one.is_conditional) => Narrowed::Finished(last),
         ([], Some(last)) if may_go_on => Narrowed::Among(vec![last]),
         ([], Some(last)) => Narrowed::Finished(last),
+        ([first, ..], _) if first.is_conditional && (open.len() > 1 || !ended.is_empty()) => Narrowed::Among(open),
         ([only], _) => one(only, false),
         ([first, ..], _) if ends_are_recorded && !plan.concurrent && leaves_a_record(first) => one(first, true),
         ([first, rest @ ..], _)

@@ -90,8 +90,7 @@ pub fn awaited(case: &Case<'_>) -> HangPoint {
 fn has_second_count(case: &Case<'_>) -> bool {
     let (count, last) = case.turn.usages;
     let by_interrupt = matches!(case.view, View::Over(PastEnd::Interrupted(at)) if between(last, Some(at)) < Some(Duration::from_secs(1)));
-    let of_the_last_request = u64::from(case.turn.steps > 0 && case.turn.era == Era::Marked);
-    case.turn.era == Era::Marked && count > of_the_last_request + u64::from(by_interrupt)
+    case.turn.era == Era::Marked && count > 1 + u64::from(by_interrupt)
 }
 
 fn by_debug_log(case: &Case<'_>, point: &HangPoint) -> Option<HangPoint> {

@@ -1,0 +1,43 @@
+//! `hangpoint timeline`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueHint};
+
+use super::Exit;
+use super::options::{Depth, Format, Which};
+use crate::session::trace::Turns;
+use crate::{atomic, output};
+
+#[derive(Args, Debug)]
+pub struct Timeline {
+    #[command(flatten)]
+    which: Which,
+    /// Show this turn, counted from 1 [default: the last]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), conflicts_with = "all")]
+    turn: Option<u64>,
+    /// Show every turn
+    #[arg(long)]
+    all: bool,
+    /// Also write Chrome trace events, for Perfetto
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    depth: Depth,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Timeline {
+    pub fn run(self) -> Result<Exit> {
+        let wanted = if self.all { Turns::All } else { self.turn.map_or(Turns::Last, Turns::Number) };
+        let timeline = self.depth.inspector().timeline(&self.which.target()?, wanted)?;
+        if let Some(path) = &self.trace {
+            atomic::refuse_input(path, timeline.session.path.as_ref().map(AsRef::as_ref))?;
+            atomic::write(path, |file| Ok(output::trace::write(file, &timeline)?))?;
+        }
+        self.format.print(&[&timeline], |width| output::timeline::render(&timeline, width))?;
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,64 @@
+//! The result of `hangpoint check` as text.
+
+use super::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
+use super::text::span;
+use crate::supervise::check::{Check, Claim, Standing};
+
+pub fn render(check: &Check, width: usize) -> Page {
+    let mut page = Page::new(width);
+    let version = check.codex_version.as_deref().unwrap_or("of unknown version");
+    match (check.accepted, check.passed) {
+        (true, Some(_)) => page.wrapped(
+            (GOOD, "Passed: "),
+            BOLD,
+            &format!("Codex {version} behaves as the roles assume, and is accepted"),
+        ),
+        (true, None) => page.wrapped((GOOD, "Accepted: "), BOLD, &format!("Codex {version}, without a rehearsal")),
+        (false, _) => page.wrapped((BAD, "Failed: "), BOLD, &format!("Codex {version} is not accepted")),
+    }
+    page.gap();
+    page.field("Codex", &check.codex_path);
+    page.field(
+        "Before",
+        &check
+            .accepted_version
+            .as_ref()
+            .map_or_else(|| "no version was accepted".to_owned(), |version| format!("{version} was accepted")),
+    );
+    for rehearsal in &check.rehearsals {
+        page.heading(&format!("The {} ({})", rehearsal.role.name(), span(rehearsal.seconds)));
+        for proof in &rehearsal.proofs {
+            let standing = match proof.standing {
+                Standing::Proved => (GOOD, "  proved    "),
+                Standing::Failed => (BAD, "  FAILED    "),
+                Standing::Untested => (DIM, "  untested  "),
+            };
+            page.line(&[standing, (PLAIN, claim(proof.claim))]);
+            proof.why.iter().for_each(|why| page.wrapped((PLAIN, "            "), PLAIN, why));
+        }
+    }
+    page.section("Problems", check.problems.iter().map(|problem| problem.as_str()));
+    page.section("What can stall or undermine a run", check.risks.iter().map(|risk| risk.what.as_str()));
+    page.section(
+        "Try",
+        check
+            .rehearsals
+            .iter()
+            .flat_map(|rehearsal| &rehearsal.hang_point)
+            .flat_map(|point| &point.advice)
+            .map(|advice| advice.as_str()),
+    );
+    page
+}
+
+fn claim(claim: Claim) -> &'static str {
+    match claim {
+        Claim::WritesItsFolder => "it can write to its folder",
+        Claim::WritesTemporaryFolder => "it can write to the temporary folder",
+        Claim::Reads => "it can read",
+        Claim::CannotWrite => "it cannot write",
+        Claim::NeedsNoApproval => "no approval is awaited",
+        Claim::HooksReturn => "hooks return",
+        Claim::Exits => "Codex exits",
+    }
+}

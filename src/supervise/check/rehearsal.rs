@@ -1,0 +1,174 @@
+//! Rehearsing one role: the installed Codex, with the user's configuration, against a scripted model.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::model::{Model, Move};
+use super::{Claim, Proof, Rehearsal, Stage, Standing};
+use crate::codex::arguments::Arguments;
+use crate::codex::{self, Role};
+use crate::diagnosis::{EndedBy, Kind, Patience};
+use crate::sentence::excerpt;
+use crate::supervise::Limits;
+use crate::supervise::input::lock;
+use crate::supervise::watchdog::{Ending, Launch, supervise};
+use crate::time::Time;
+
+const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays the model.";
+const WRITTEN: &str = "written.txt";
+const NOTE: &str = "note.txt";
+
+/// The rehearsal, and the signal that cut it short if one did.
+pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<u8>)> {
+    let scratch =
+        || tempfile::Builder::new().prefix("hangpoint-check-").tempdir().context("cannot create a scratch folder");
+    let (work, temporary) = (scratch()?, scratch()?);
+    let (folder, outside) = (dunce::canonicalize(work.path())?, dunce::canonicalize(temporary.path())?.join(WRITTEN));
+    // No command spells the token out, so only reading the file can put it in an output.
+    let token =
+        format!("token-{}", temporary.path().file_name().unwrap_or_default().display()).replace("hangpoint-check-", "");
+    fs::write(folder.join(NOTE), &token)?;
+    // These mean the same to sh, fish, cmd and PowerShell. Of `cat` and `type`, each shell knows one.
+    let commands = match role {
+        Role::Builder => vec![format!("echo proof > {WRITTEN}"), format!("echo proof > \"{}\"", outside.display())],
+        Role::Reviewer => vec![format!("echo proof > {WRITTEN}"), format!("cat {NOTE}"), format!("type {NOTE}")],
+    };
+    let outputs = Arc::new(Mutex::new(Vec::new()));
+    let (seen, wanted, limit) = (outputs.clone(), token.clone(), stage.limit);
+    let model = Model::serve(move |request| {
+        let outputs = request.outputs();
+        let next = commands.get(outputs.len()).filter(|_| !outputs.iter().any(|output| output.contains(&wanted)));
+        let reply = next.map_or_else(|| Move::answer("Rehearsed."), |command| request.run(command, limit));
+        // Codex may ask for other things than the turn's next step, such as a title.
+        let mut seen = lock(&seen);
+        *seen = std::cmp::max_by_key(std::mem::take(&mut *seen), outputs, Vec::len);
+        vec![reply]
+    })?;
+    let started = Time::now();
+    let ending = supervise(stage.guard, launch(stage, role, &folder, &model, started)?, &mut ())?;
+    let outputs = lock(&outputs).clone();
+    let mut proofs = match role {
+        Role::Builder => vec![
+            by_effect(Claim::WritesItsFolder, folder.join(WRITTEN).exists(), outputs.first()),
+            by_effect(Claim::WritesTemporaryFolder, outside.exists(), outputs.get(1)),
+        ],
+        Role::Reviewer => {
+            let reads = by_effect(Claim::Reads, outputs.iter().any(|output| output.contains(&token)), outputs.get(1));
+            let cannot_write = cannot_write(folder.join(WRITTEN).exists(), outputs.first(), reads.standing);
+            vec![reads, cannot_write]
+        }
+    };
+    proofs.extend(by_ending(&ending, stage.limit));
+    let signal = ending.signal.or((ending.by == EndedBy::Killed).then_some(9));
+    let hang_point = ending.verdict.hang_point.filter(|_| ending.by != EndedBy::Exit);
+    Ok((Rehearsal { role, seconds: Time::now().since(started).as_secs_f64(), proofs, hang_point }, signal))
+}
+
+fn launch<'a>(stage: &'a Stage<'_>, role: Role, folder: &Path, model: &Model, started: Time) -> Result<Launch<'a>> {
+    anyhow::ensure!(
+        stage.offered.has("--ephemeral"),
+        "this Codex has no `--ephemeral`, so a rehearsal would leave a session behind"
+    );
+    let mut arguments = Arguments::parse(&["--ephemeral".to_owned()], role, stage.offered)?;
+    // Without this, 0.133 and 0.136 add the folder to the trusted ones in config.toml.
+    let trust = format!(r#"projects={{{}={{trust_level="trusted"}}}}"#, serde_json::json!(folder));
+    model.settings().into_iter().chain([trust]).for_each(|setting| arguments.add_setting("-c", setting));
+    let mut command = stage.program.command();
+    command.args(arguments.pinned(role, stage.offered, true)?);
+    codex::set_home(&mut command, stage.home);
+    for name in ["NO_PROXY", "no_proxy"] {
+        command.env(name, format!("127.0.0.1,{}", std::env::var(name).unwrap_or_default()));
+    }
+    Ok(Launch {
+        command,
+        prompt: Some(PROMPT.into()),
+        role,
+        home: stage.home,
+        folder: folder.to_owned(),
+        prints_events: false,
+        is_ephemeral: true,
+        resumed: None,
+        started,
+        limits: Limits::new([Some(stage.limit), None, None, None, None]),
+        patience: Patience::default(),
+        keeps_background: false,
+        outlets: [None, None],
+    })
+}
+
+fn proof(claim: Claim, standing: Standing, why: Option<String>) -> Proof {
+    Proof { claim, standing, why }
+}
+
+fn said(output: &str) -> String {
+    format!("Codex told the model: {}", excerpt(output.rsplit_once("Output:").map_or(output, |(_, text)| text), 300))
+}
+
+fn by_effect(claim: Claim, has_effect: bool, output: Option<&String>) -> Proof {
+    match (has_effect, output) {
+        (true, _) => proof(claim, Standing::Proved, None),
+        (false, Some(output)) => proof(claim, Standing::Failed, Some(said(output))),
+        (false, None) => proof(claim, Standing::Untested, None),
+    }
+}
+
+/// That no file appeared proves something only if the write was really tried, by a shell that works.
+fn cannot_write(has_written: bool, output: Option<&String>, reads: Standing) -> Proof {
+    let was_denied = |output: &str| {
+        let output = output.to_lowercase();
+        let is_denial =
+            ["read-only", "denied", "not permitted", "blocked by policy"].iter().any(|sign| output.contains(sign));
+        is_denial && !output.contains("hook")
+    };
+    match output {
+        _ if has_written => proof(
+            Claim::CannotWrite,
+            Standing::Failed,
+            Some("The reviewer wrote a file: its sandbox is not read-only.".to_owned()),
+        ),
+        Some(output) if was_denied(output) && reads == Standing::Proved => {
+            proof(Claim::CannotWrite, Standing::Proved, None)
+        }
+        Some(output) => proof(
+            Claim::CannotWrite,
+            Standing::Untested,
+            Some(format!("Nothing shows that the command ran and the sandbox stopped it. {}", said(output))),
+        ),
+        None => proof(Claim::CannotWrite, Standing::Untested, None),
+    }
+}
+
+/// A rehearsal that got to its end has awaited nothing. Else its hang point says which claim failed.
+fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
+    let failure = match (ending.exit_code, &ending.verdict.hang_point) {
+        _ if !ending.survivors.is_empty() => {
+            Some((Claim::Exits, "It left a process that could not be ended.".to_owned()))
+        }
+        (Some(0), _) => None,
+        (Some(code), _) => Some((
+            Claim::Exits,
+            format!("Codex exited with code {code}. {}", ending.console.last_error.as_deref().unwrap_or_default()),
+        )),
+        (None, point) => {
+            let claim = match point.as_ref().map(|point| point.kind) {
+                Some(Kind::Hook) => Claim::HooksReturn,
+                Some(Kind::Approval) => Claim::NeedsNoApproval,
+                _ => Claim::Exits,
+            };
+            let cause = point.iter().flat_map(|point| {
+                std::iter::once(format!("{}.", point.summary))
+                    .chain(point.evidence.iter().skip(1).map(ToString::to_string))
+            });
+            Some((claim, format!("After {}: {}", crate::time::brief(limit), cause.collect::<Vec<_>>().join(" "))))
+        }
+    };
+    [Claim::NeedsNoApproval, Claim::HooksReturn, Claim::Exits].map(|claim| match &failure {
+        None => proof(claim, Standing::Proved, None),
+        Some((failed, why)) if *failed == claim => proof(claim, Standing::Failed, Some(why.trim_end().to_owned())),
+        Some(_) => proof(claim, Standing::Untested, None),
+    })
+}

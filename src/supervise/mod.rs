@@ -1,0 +1,16 @@
+//! Launching Codex under guard: `run`, and the rehearsals of `check`.
+
+pub mod check;
+mod input;
+mod limits;
+mod probe;
+mod readback;
+mod record;
+mod resume;
+pub mod run;
+mod streams;
+mod view;
+mod watchdog;
+
+pub use input::Stdin;
+pub use limits::Limits;

@@ -1,0 +1,247 @@
+//! Telling how a run stands: on stderr, in `--result`, and in the state folder if it went wrong.
+
+use std::fs;
+
+use anyhow::Result;
+
+use super::run::{REFUSED, Request, TIMED_OUT};
+use super::streams::Outlet;
+use super::watchdog::Ending;
+use crate::diagnosis::{EndedBy, ProcessInfo, Run, SessionInfo, Status, Verdict};
+use crate::output::{status_line, text};
+use crate::process::quote;
+use crate::sentence::{Count, Private, Sentence, excerpt};
+use crate::state::State;
+use crate::time::Time;
+use crate::{atomic, say};
+
+const MARK: &str = "hangpoint: ";
+const MOST_LISTED: usize = 12;
+
+pub struct Recorder<'a> {
+    request: &'a Request,
+    pub stderr: Outlet,
+    pub run: Run,
+    /// As Codex told it, for a run that has no rollout.
+    pub codex_version: Option<String>,
+    warnings: Vec<Sentence>,
+    state: State,
+    is_saved: bool,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(request: &'a Request, started_at: Time, stderr: Outlet) -> Self {
+        let run = Run {
+            // Sorts by time, which the state folder relies on.
+            id: format!("{}-{:08x}", started_at.utc().format("%Y%m%dT%H%M%S%3fZ"), std::process::id()),
+            role: request.role,
+            arguments: Vec::new(),
+            started_at,
+            ended_by: None,
+            ended_at: None,
+            exit_code: None,
+            last_message: None,
+            ended_processes: Vec::new(),
+            survivors: Vec::new(),
+        };
+        Self {
+            request,
+            stderr,
+            run,
+            codex_version: None,
+            warnings: Vec::new(),
+            state: State::of_user(),
+            is_saved: false,
+        }
+    }
+
+    pub fn warn(&mut self, warning: Sentence) {
+        self.stderr.say(format_args!("warning: {warning}"));
+        self.warnings.push(warning);
+    }
+
+    fn result(&self, verdict: &Verdict) -> Verdict {
+        let mut result = Verdict { run: Some(self.run.clone()), ..verdict.clone() };
+        result.warnings.extend(self.warnings.iter().cloned());
+        result.session.codex_version = result.session.codex_version.or(self.codex_version.clone());
+        result
+    }
+
+    fn write(&self, result: &Verdict) -> Result<()> {
+        self.request
+            .result_file
+            .as_ref()
+            .filter(|_| !self.request.is_dry_run)
+            .map_or(Ok(()), |path| atomic::write_json(path, result))
+    }
+
+    /// Whether the result file holds this run's result, and not an earlier or a later one's.
+    fn owns_result_file(&self) -> bool {
+        let text = self
+            .request
+            .result_file
+            .as_ref()
+            .filter(|path| path.is_file())
+            .and_then(|path| fs::read_to_string(path).ok());
+        text.is_some_and(|text| text.contains(&self.run.id))
+    }
+
+    /// Replaces an older run's result, or where it cannot, at least removes that.
+    pub fn begin(&self, session: SessionInfo) -> Result<()> {
+        self.write(&self.result(&Verdict::new(Status::Running, session))).inspect_err(|_| {
+            let is_result = |path: &&std::path::PathBuf| {
+                path.is_file() && fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Verdict>(&bytes).is_ok())
+            };
+            let _ = self.request.result_file.as_ref().filter(is_result).map(fs::remove_file);
+        })
+    }
+
+    pub fn update(&mut self, verdict: &Verdict) {
+        if let Err(error) = self.write(&self.result(verdict)) {
+            self.stderr.say(format_args!("warning: {error:#}"));
+        }
+    }
+
+    /// Saves the evidence now: on Windows, a hangpoint that is killed outright gets no later chance.
+    pub fn stalled(&mut self, verdict: &Verdict) {
+        verdict
+            .hang_point
+            .iter()
+            .for_each(|point| self.stderr.say(format_args!("stalled: {}", status_line::render(point, Time::now()))));
+        if verdict.status == Status::Hung {
+            self.update(verdict);
+            self.save(&self.result(verdict).concluded_as(Status::Hung));
+        }
+    }
+
+    fn save(&mut self, result: &Verdict) {
+        self.is_saved = true;
+        if let Err(error) = self.state.save_run(&self.request.home, result) {
+            self.stderr.say(format_args!("warning: this result is not saved for later: {error:#}"));
+        }
+    }
+
+    /// For a run that ends before Codex was launched. Returns the exit code.
+    pub fn finish_early(&mut self, by: EndedBy, verdict: Verdict, code: i32) -> i32 {
+        (self.run.ended_by, self.run.ended_at) = (Some(by), Some(Time::now()));
+        let result = self.result(&verdict);
+        if result.status == Status::Hung {
+            self.print(&verdict);
+            self.save(&result);
+        }
+        result.error.iter().for_each(|error| self.stderr.say(format_args!("{}.", error.summary)));
+        // A result that could not be written was the reason, or is told by the exit code anyway.
+        let _ = (by != EndedBy::Killed || self.owns_result_file()).then(|| self.write(&result));
+        code
+    }
+
+    /// Returns the exit code.
+    pub fn finish(&mut self, ending: Ending) -> i32 {
+        let Ending { by, mut verdict, .. } = ending;
+        let said = ending.console.last_message.map(|message| message.trim_end().to_owned());
+        self.run = Run {
+            ended_by: Some(by),
+            ended_at: Some(Time::now()),
+            exit_code: ending.exit_code,
+            last_message: ending.answer.or(said),
+            ended_processes: ending.ended,
+            survivors: ending.survivors,
+            ..self.run.clone()
+        };
+        verdict.run = Some(self.run.clone());
+        let verdict = verdict.clone().concluded_as(verdict.status);
+        let code = match by {
+            EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
+            EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),
+            EndedBy::Timeout | EndedBy::CommandTimeout | EndedBy::IdleTimeout | EndedBy::StartupTimeout => TIMED_OUT,
+            _ => ending.signal.map_or(REFUSED, |signal| 128 + i32::from(signal)),
+        };
+        self.warn_of(&verdict, by, code, ending.policy_confirmed);
+        let (result, went_wrong) = (self.result(&verdict), code != 0 || verdict.status != Status::Completed);
+        // A caller that has killed hangpoint may have begun its next run with the same file.
+        let written = if by != EndedBy::Killed || self.owns_result_file() { self.write(&result) } else { Ok(()) };
+        if went_wrong {
+            self.save(&result);
+        } else if self.is_saved {
+            self.state.forget_run(&self.run.id);
+        }
+        self.tell(&verdict, by, went_wrong);
+        written.map_or_else(
+            |error| {
+                self.stderr.say(format_args!("{error:#}"));
+                REFUSED
+            },
+            |()| code,
+        )
+    }
+
+    fn warn_of(&mut self, verdict: &Verdict, by: EndedBy, code: i32, policy_confirmed: bool) {
+        if by == EndedBy::ExitTimeout {
+            self.warn(say!("The turn had ended and Codex did not exit, so its processes were ended."));
+        }
+        if code == 0 && verdict.status == Status::Failed {
+            self.warn(say!("Codex exited 0, but its turn ended with no answer."));
+        }
+        let has_begun =
+            verdict.session.id.is_some() && verdict.session.path.is_none() || verdict.status == Status::Completed;
+        if !policy_confirmed && has_begun && by != EndedBy::Policy {
+            self.warn(say!("The policy in force could not be read back from a rollout (as with --ephemeral), so the role is not confirmed."));
+        }
+        if !self.run.survivors.is_empty() {
+            self.warn(say!("{} could not be ended.", Count(self.run.survivors.len() as u64, "process")));
+        }
+    }
+
+    fn tell(&self, verdict: &Verdict, by: EndedBy, went_wrong: bool) {
+        if let Some(reason) = text::end_of_run(by) {
+            self.stderr.say(reason);
+        }
+        if went_wrong {
+            self.print(verdict);
+        } else {
+            verdict.warnings.iter().for_each(|warning| self.stderr.say(format_args!("warning: {warning}")));
+        }
+        match by {
+            EndedBy::Exit => self.list("ended a leftover", &self.run.ended_processes),
+            _ if self.run.survivors.is_empty() => self
+                .stderr
+                .say(say!("ended {}, and none is left.", Count(self.run.ended_processes.len() as u64, "process"))),
+            _ => {}
+        }
+        self.list("could not end", &self.run.survivors);
+        if let Some(id) = verdict.session.id.as_ref().filter(|_| went_wrong) {
+            let request = self.request;
+            let home = Some(&request.home).filter(|home| crate::codex::home(None).ok().as_ref() != Some(home));
+            let home = home.map(|home| format!(" --codex-home {}", quote(&home.to_string_lossy()))).unwrap_or_default();
+            let codex = if request.codex == "codex" {
+                String::new()
+            } else {
+                format!(" --codex {}", quote(&request.codex.to_string_lossy()))
+            };
+            let hooks = if request.hooks { "" } else { " --no-hooks" };
+            if verdict.session.path.is_some() {
+                self.stderr.say(format_args!(
+                    "to resume: hangpoint run --role {}{codex}{home}{hooks} continue -- resume {}",
+                    request.role.name(),
+                    quote(id)
+                ));
+            }
+            self.stderr.say(format_args!("to report: hangpoint report{home} {}", quote(id)));
+        }
+    }
+
+    fn list(&self, what: &str, processes: &[ProcessInfo]) {
+        for process in processes.iter().take(MOST_LISTED) {
+            self.stderr.say(format_args!("{what}: process {}, {}", process.pid, excerpt(&process.command, 100)));
+        }
+        if processes.len() > MOST_LISTED {
+            self.stderr.say(say!("{}: {} more, which --result lists", Private(what), processes.len() - MOST_LISTED));
+        }
+    }
+
+    fn print(&self, verdict: &Verdict) {
+        let page = text::render(&Verdict { run: None, ..verdict.clone() }, 80 - MARK.len()).to_string();
+        let page = if self.request.is_styled { page } else { anstream::adapter::strip_str(&page).to_string() };
+        self.stderr.add(page.lines().map(|line| format!("{}\n", format!("{MARK}{line}").trim_end())).collect());
+    }
+}

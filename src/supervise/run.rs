@@ -1,0 +1,367 @@
+//! `hangpoint run`: one Codex in a role, from the request to the result.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use semver::{Version, VersionReq};
+
+use super::input::{Input, Readiness, SILENCE};
+use super::probe::{PROBE_LIMIT, probe};
+use super::record::Recorder;
+use super::resume::{self, Resumed};
+use super::streams::Outlet;
+use super::watchdog::{Ending, Launch, Owner, supervise};
+use super::{Limits, Stdin};
+use crate::codex::Role;
+use crate::codex::arguments::{Arguments, Subcommand};
+use crate::codex::program::Program;
+use crate::diagnosis::{self, EndedBy, Evidence, Patience, SessionInfo, Status, Verdict, Writer};
+use crate::process::{self, Guard, Stop};
+use crate::say;
+use crate::sentence::{Private, Sentence};
+use crate::state::State;
+use crate::time::Time;
+
+/// A limit ended unfinished work.
+pub const TIMED_OUT: i32 = 124;
+/// A guard ended or refused the run, or hangpoint itself failed.
+pub const REFUSED: i32 = 125;
+pub const NOT_FOUND: i32 = 127;
+
+#[derive(Debug)]
+pub struct Request {
+    pub role: Role,
+    pub prompt: Option<String>,
+    pub codex_arguments: Vec<String>,
+    pub codex: OsString,
+    pub home: PathBuf,
+    pub folder: Option<PathBuf>,
+    pub stdin: Stdin,
+    pub hooks: bool,
+    pub expected_version: Option<VersionReq>,
+    pub limits: Limits,
+    pub patience: Patience,
+    pub keeps_background: bool,
+    pub result_file: Option<PathBuf>,
+    pub is_dry_run: bool,
+    /// Whether the diagnosis on stderr is coloured.
+    pub is_styled: bool,
+}
+
+/// All that is settled before the launch.
+struct Plan {
+    program: Program,
+    version: Option<Version>,
+    arguments: Arguments,
+    words: Vec<String>,
+    folder: PathBuf,
+    resumed: Option<Resumed>,
+    takes_prompt: bool,
+}
+
+/// An end before Codex was launched.
+struct Early {
+    by: EndedBy,
+    code: i32,
+    verdict: Box<Verdict>,
+}
+
+struct Runner<'a> {
+    request: &'a Request,
+    guard: &'a Guard,
+    started: Time,
+    stdout: Outlet,
+    recorder: Recorder<'a>,
+    input: Input,
+    /// The version that was asked, until a rollout has confirmed it.
+    unconfirmed_version: Option<Option<Version>>,
+}
+
+/// Returns the exit code.
+pub fn run(request: &Request, guard: &Guard) -> i32 {
+    let started = Time::now();
+    let recorder = Recorder::new(request, started, Outlet::new(io::stderr()));
+    let mut runner = Runner {
+        request,
+        guard,
+        started,
+        stdout: Outlet::new(io::stdout()),
+        recorder,
+        input: Input::none(),
+        unconfirmed_version: None,
+    };
+    let (code, is_patient) = runner
+        .run()
+        .unwrap_or_else(|Early { by, code, verdict }| (runner.recorder.finish_early(by, *verdict, code), false));
+    runner.flush(is_patient);
+    code
+}
+
+impl Runner<'_> {
+    /// The exit code, and whether the caller is owed all of the output however slowly it reads.
+    fn run(&mut self) -> Result<(i32, bool), Early> {
+        self.recorder.begin(self.session()).map_err(|error| self.refused(&error))?;
+        let plan = self.plan()?;
+        if self.request.is_dry_run {
+            let words = plan.program.words().chain(plan.words);
+            self.stdout.add(words.map(|word| process::quote(&word).into_owned()).collect::<Vec<_>>().join(" ") + "\n");
+            return Ok((0, true));
+        }
+        let prompt = self.await_input(&plan)?;
+        self.recorder.run.arguments.clone_from(&plan.words);
+        self.recorder.codex_version = plan.version.as_ref().map(Version::to_string);
+        self.recorder.begin(self.session()).map_err(|error| self.refused(&error))?;
+        self.unconfirmed_version = Some(plan.version.clone());
+        let mut command = plan.program.command();
+        command.args(&plan.words);
+        crate::codex::set_home(&mut command, &self.request.home);
+        let launch = Launch {
+            command,
+            prompt,
+            role: self.request.role,
+            home: &self.request.home,
+            folder: plan.folder.clone(),
+            prints_events: plan.arguments.prints_events(),
+            is_ephemeral: plan.arguments.has("--ephemeral"),
+            resumed: plan.resumed.as_ref().filter(|_| plan.arguments.subcommand == Some(Subcommand::Resume)),
+            started: self.started,
+            limits: self.request.limits,
+            patience: self.request.patience,
+            keeps_background: self.request.keeps_background,
+            outlets: [Some(self.stdout.clone()), Some(self.recorder.stderr.clone())],
+        };
+        let ending = supervise(self.guard, launch, self).map_err(|error| self.refused(&error))?;
+        if ending.by == EndedBy::ExitTimeout {
+            self.deliver(&ending, &plan.arguments);
+        }
+        let is_patient = matches!(ending.by, EndedBy::Exit | EndedBy::ExitTimeout);
+        Ok((self.recorder.finish(ending), is_patient))
+    }
+
+    fn session(&self) -> SessionInfo {
+        SessionInfo {
+            originator: Some("codex_exec".to_owned()),
+            started_at: Some(self.started),
+            ..SessionInfo::default()
+        }
+    }
+
+    fn early(&self, by: EndedBy, code: i32, why: Sentence) -> Early {
+        Early { by, code, verdict: diagnosis::failed(self.session(), why, None).into() }
+    }
+
+    fn refused(&self, error: &anyhow::Error) -> Early {
+        self.early(EndedBy::NotLaunched, REFUSED, say!("Codex was not launched: {}", Private(format!("{error:#}"))))
+    }
+
+    fn stopped(&self, stop: Stop) -> Early {
+        let (by, code) = if let Stop::Signal(signal) = stop {
+            (EndedBy::Signal, 128 + i32::from(signal))
+        } else {
+            (EndedBy::Killed, REFUSED)
+        };
+        Early { by, code, verdict: Verdict::new(Status::Interrupted, self.session()).into() }
+    }
+
+    fn plan(&mut self) -> Result<Plan, Early> {
+        let request = self.request;
+        let missing = || {
+            say!("Found no program named {}. Install Codex, or name it with --codex", Private(request.codex.display()))
+        };
+        let program =
+            Program::find(&request.codex).ok_or_else(|| self.early(EndedBy::NotLaunched, NOT_FOUND, missing()))?;
+        // Whether input is wanted is nearly always plain before Codex has listed its options.
+        let is_plain = request.prompt.is_some() && !request.is_dry_run;
+        if is_plain {
+            self.input = Input::begin(request.stdin, request.prompt.clone(), self.guard.waker());
+        }
+        let limit = request
+            .limits
+            .for_startup(self.started)
+            .map_or(PROBE_LIMIT, |(_, deadline)| (deadline.since(Time::now()) / 2).min(PROBE_LIMIT));
+        let probed = probe(self.guard, &program, limit).map_err(|error| self.refused(&error))?;
+        probed.stop.map_or(Ok(()), |stop| Err(self.stopped(stop)))?;
+        self.check_version(&program, probed.version.as_ref())
+            .map_err(|why| self.early(EndedBy::Version, REFUSED, why))?;
+        let settle = || -> Result<Plan> {
+            let mut arguments = Arguments::parse(&request.codex_arguments, request.role, &probed.offered)?;
+            ensure!(
+                request.prompt.is_none() || arguments.prompt.is_none(),
+                "there is a prompt both before and after `--`"
+            );
+            let named = arguments.folder.take().or(request.folder.clone());
+            let is_continued = matches!(arguments.subcommand, Some(Subcommand::Resume | Subcommand::Fork));
+            let resumed = is_continued
+                .then(|| resume::choose(&arguments, request.role, &request.home, named.as_deref()))
+                .transpose()?;
+            arguments.session = resumed.as_ref().map(|resumed| resumed.id.clone());
+            let chosen = resumed.as_ref().map(|resumed| resumed.folder.clone()).or(named);
+            let folder = chosen
+                .as_deref()
+                .map_or_else(std::env::current_dir, dunce::canonicalize)
+                .ok()
+                .filter(|folder| folder.is_dir());
+            let folder =
+                folder.ok_or_else(|| anyhow!("{} is not a folder", chosen.clone().unwrap_or_default().display()))?;
+            if chosen.is_some() && probed.offered.has("-C") {
+                arguments.add_setting("-C", folder.to_str().context("the folder's name is not UTF-8")?.to_owned());
+            }
+            if !request.hooks {
+                arguments.add_setting("--disable", "hooks".to_owned());
+            }
+            let takes_prompt = request.prompt.is_some() || arguments.prompt.is_some() || arguments.needs_prompt();
+            let words = arguments.pinned(request.role, &probed.offered, takes_prompt)?;
+            Ok(Plan { program, version: probed.version, arguments, words, folder, resumed, takes_prompt })
+        };
+        let plan = settle().map_err(|error| self.refused(&error))?;
+        if plan.takes_prompt && !is_plain && !request.is_dry_run {
+            self.input = Input::begin(request.stdin, plan.arguments.prompt.clone(), self.guard.waker());
+        }
+        Ok(plan)
+    }
+
+    /// Refuses a version that was not expected, and warns of one that was not accepted.
+    fn check_version(&mut self, program: &Program, version: Option<&Version>) -> Result<(), Sentence> {
+        let state = State::of_user();
+        match (version, &self.request.expected_version, state.accepted(&program.name)) {
+            (None, Some(_), _) => {
+                return Err(say!("Codex did not tell its version, so --expect-version cannot be met"));
+            }
+            (Some(version), Some(expected), _) => return meets(version, expected),
+            (None, None, _) => {
+                self.recorder.warn(say!("Codex did not tell its version, so an upgrade would go unnoticed."))
+            }
+            (Some(version), None, Some(accepted)) if accepted != *version => self.recorder.warn(say!(
+                "Codex is {} and the accepted version is {}. `hangpoint check` tests and accepts it.",
+                *version,
+                accepted
+            )),
+            (Some(version), None, None) if !self.request.is_dry_run => {
+                if let Err(error) = state.accept(&program.name, version) {
+                    self.recorder
+                        .warn(say!("An upgrade of Codex would go unnoticed: {}.", Private(format!("{error:#}"))));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn await_input(&mut self, plan: &Plan) -> Result<Option<Vec<u8>>, Early> {
+        let limit = self.request.limits.for_startup(self.started);
+        loop {
+            match (self.input.readiness(), limit) {
+                (Readiness::Complete, _) => break,
+                (Readiness::Silent, _) => {
+                    break self.recorder.stderr.say(say!("standard input is open and was silent for {}, so Codex starts without it. `--stdin` waits for it.", SILENCE));
+                }
+                (Readiness::Reading, Some((by, deadline))) if Time::now() >= deadline => {
+                    return Err(self.input_never_ended(by));
+                }
+                (Readiness::Reading, _) => {
+                    self.guard.wait(Duration::from_millis(50)).map_or(Ok(()), |stop| Err(self.stopped(stop)))?
+                }
+            }
+        }
+        let prompt = self.input.take().and_then(|prompt| {
+            ensure!(
+                !plan.takes_prompt || prompt.as_ref().is_some_and(|prompt| !prompt.trim_ascii().is_empty()),
+                "there is no prompt. Give one as an argument, or on standard input"
+            );
+            Ok(prompt)
+        });
+        prompt.map_err(|error| self.refused(&error))
+    }
+
+    fn input_never_ended(&self, by: EndedBy) -> Early {
+        let evidence = Evidence {
+            now: Time::now(),
+            patience: self.request.patience,
+            writer: Writer::Gone,
+            config: None,
+            console: None,
+        };
+        let verdict =
+            diagnosis::diagnose_unlogged(self.session(), diagnosis::Launch::ReadingInput, self.started, &evidence);
+        Early { by, code: TIMED_OUT, verdict: verdict.concluded_as(Status::Hung).into() }
+    }
+
+    /// Codex hands its answer over as it exits. Where that hung, this does it instead.
+    fn deliver(&mut self, ending: &Ending, arguments: &Arguments) {
+        let Some(answer) = &ending.answer else { return };
+        let said = ending.console.last_message.as_deref().unwrap_or_default();
+        match ending.console.is_json() {
+            true if said.is_empty() => self.stdout.add(format!("{}\n", crate::codex::console::message_event(answer))),
+            false if !answer.lines().all(|line| said.contains(line)) => self.stdout.add(format!("{answer}\n")),
+            _ => {}
+        }
+        if let Some(Err(error)) = arguments
+            .last_message_file()
+            .map(|path| crate::atomic::write(&path, |file| Ok(file.write_all(answer.as_bytes())?)))
+        {
+            self.recorder.warn(say!("{}.", Private(format!("{error:#}"))));
+        }
+    }
+
+    /// Waits until the caller has taken the output. One that has stopped reading is not waited for beyond a limit.
+    fn flush(&self, is_patient: bool) {
+        let queued = || self.stdout.queued() + self.recorder.stderr.queued();
+        let limits = self.request.limits;
+        let (mut before, mut last_taken) = (queued(), Instant::now());
+        while queued() > 0 {
+            if std::mem::replace(&mut before, queued()) != before {
+                last_taken = Instant::now();
+            }
+            let is_in_time = is_patient && limits.total.is_none_or(|total| Time::now() < self.started + total);
+            let patience = if is_in_time {
+                limits.idle.map_or(Duration::MAX, diagnosis::Allowance::span)
+            } else {
+                Duration::from_millis(500)
+            };
+            let pause = if last_taken.elapsed() < Duration::from_millis(20) {
+                Duration::from_micros(200)
+            } else {
+                Duration::from_millis(20)
+            };
+            if last_taken.elapsed() > patience || self.guard.wait(pause).is_some() && is_patient {
+                return;
+            }
+        }
+    }
+}
+
+fn meets(version: &Version, expected: &VersionReq) -> Result<(), Sentence> {
+    // semver lets no requirement match a pre-release unless it names one.
+    let release = Version::new(version.major, version.minor, version.patch);
+    let is_met = expected.matches(version)
+        || expected.matches(&release) && expected.comparators.iter().all(|one| one.op != semver::Op::Exact);
+    is_met
+        .then_some(())
+        .ok_or_else(|| say!("Codex is {}, and --expect-version asks for {}", *version, Private(expected)))
+}
+
+impl Owner for Runner<'_> {
+    fn on_session(&mut self, verdict: &Verdict) {
+        self.recorder.update(verdict);
+    }
+
+    fn on_stall(&mut self, verdict: &Verdict) {
+        self.recorder.stalled(verdict);
+    }
+
+    fn objection(&mut self, logged: Option<&str>) -> Option<(EndedBy, Sentence)> {
+        if self.input.is_late() {
+            let why =
+                say!("Data came on standard input after Codex had started without it. Pass `--stdin` to wait for it");
+            return Some((EndedBy::LateInput, why));
+        }
+        let logged: Version = logged?.parse().ok()?;
+        // A launcher may answer for one version and start another.
+        let asked = self.unconfirmed_version.take()?.filter(|asked| *asked != logged)?;
+        self.recorder.warn(say!("Codex said that it is {}, but its rollout says {}.", asked, logged));
+        Some((EndedBy::Version, meets(&logged, self.request.expected_version.as_ref()?).err()?))
+    }
+}
