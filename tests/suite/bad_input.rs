@@ -1,0 +1,162 @@
+//! Files as people, editors, Windows and crashes leave them.
+
+use serde_json::{Value, json};
+
+use crate::scratch::{Launch, Scratch, essence, is, mentions, recorded};
+use crate::script::Script;
+
+const SAMPLES: [&str; 6] = [
+    "0.134.0-windows/pytest_blocks",
+    "0.177.4/poll_forever",
+    "0.177.4/healthy",
+    "0.136.0/stop_hook_blocks",
+    "0.98.0/healthy",
+    "0.136.0/interrupted",
+];
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
+}
+
+/// Sorted keys, as `jq -cS` writes them, with Python's spaces.
+pub fn respelled(value: &Value) -> String {
+    match value {
+        Value::Object(members) => {
+            let mut members: Vec<_> =
+                members.iter().map(|(key, value)| format!("{}: {}", json!(key), respelled(value))).collect();
+            members.sort();
+            format!("{{{}}}", members.join(", "))
+        }
+        Value::Array(items) => format!("[{}]", items.iter().map(respelled).collect::<Vec<_>>().join(", ")),
+        other => other.to_string().replace('/', "\\/"),
+    }
+}
+
+/// Each with whether it is damage that has to be counted.
+fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>, bool)> {
+    let lines: Vec<_> = clean.lines().collect();
+    let (last, before) = lines.split_last().unwrap();
+    let before = before.join("\n");
+    let unknown = r#"{"timestamp":"2027-01-02T09:00:00.000Z","type":"novelty","payload":{"type":"task_complete"}}"#;
+    let invalid = clean
+        .replacen("Make the test", "Make \u{1} test", 1)
+        .bytes()
+        .map(|byte| if byte == 1 { 0xff } else { byte })
+        .collect();
+    vec![
+        ("a BOM", format!("\u{feff}{clean}").into(), false),
+        ("CRLF", clean.replace('\n', "\r\n").into(), false),
+        ("UTF-16 LE", utf16(&clean.replace('\n', "\r\n"), u16::to_le_bytes), false),
+        ("UTF-16 BE", utf16(clean, u16::to_be_bytes), false),
+        ("zstd", zstd::encode_all(clean.as_bytes(), 1).unwrap(), false),
+        ("blank lines", format!("\n{}", clean.replace('\n', "\n \n")).into(), false),
+        ("indents", clean.replace('\n', " \t\n  ").into(), false),
+        (
+            "other order and spacing",
+            lines.iter().map(|line| respelled(&serde_json::from_str(line).unwrap()) + "\n").collect::<String>().into(),
+            false,
+        ),
+        ("no final newline", clean.trim_end().into(), false),
+        ("a raw U+2028", clean.replace("Make the", "Make\u{2028}the").into(), false),
+        ("unknown types", format!("{before}\n{unknown}\n{last}\n").into(), false),
+        ("a lost newline", format!("{before}{last}\n").into(), false),
+        ("no header", lines[4..].join("\n").into(), true),
+        ("a torn last line", format!("{clean}{}", &last[..90]).into(), true),
+        ("a retry on the same line", format!("{before}\n{}{last}\n", &last[..last.len() - 9]).into(), true),
+        ("trailing NULs", format!("{clean}{}", "\0".repeat(5000)).into(), true),
+        ("NULs before a record", format!("{before}\n\0\0\0{last}\n").into(), true),
+        ("invalid UTF-8", invalid, true),
+    ]
+}
+
+#[test]
+fn each_variant_gives_the_clean_files_verdict_from_a_path_and_from_stdin() {
+    let scratch = Scratch::new();
+    for sample in SAMPLES {
+        let clean = recorded(sample);
+        let expected = essence(&scratch.ask_of(&["--json"], &scratch.file("clean.jsonl", &clean)).json());
+        for (name, bytes, is_damage) in variants(&clean) {
+            let verdict = scratch.ask_of(&["--json"], &scratch.file("variant.jsonl", &bytes)).json();
+            assert_eq!(
+                (essence(&verdict), verdict["warnings"][0].is_string()),
+                (expected.clone(), is_damage),
+                "{sample} with {name}"
+            );
+            if sample == SAMPLES[0] {
+                assert_eq!(
+                    essence(&scratch.hangpoint(&["--json", "-"]).fed(bytes).json()),
+                    expected,
+                    "{name} on stdin"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_30_mb_line_is_read() {
+    let verdict = Scratch::new()
+        .verdict(Script::at(0).header().turn().command("cat big").exits(0, &"x".repeat(30 << 20)).command("make"));
+    assert_eq!((&verdict["hang_point"]["command"], &verdict["hang_point"]["line"]), (&json!("make"), &json!(9)));
+}
+
+#[test]
+fn damage_lowers_the_confidence_only_if_it_could_hide_an_output() {
+    let (scratch, clean) = (Scratch::new(), recorded("0.98.0/shell_command_blocks"));
+    let confidence = |torn: &str| {
+        let text = format!("{clean}{{\"timestamp\":\"2027-01-02T09:41:00.000Z\",{torn}");
+        scratch.ask_of(&["--json"], &scratch.file("torn.jsonl", text)).json()["hang_point"]["confidence"].clone()
+    };
+    assert_eq!(confidence(r#""type":"event_msg","payload":{"type":"token_count","info":{"#), "high");
+    assert_eq!(
+        confidence(r#""type":"response_item","payload":{"type":"function_call_output","call_id":"call_0"#),
+        "medium"
+    );
+}
+
+#[test]
+fn what_is_no_rollout_is_named() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("", "it is empty"),
+        ("\n\n", "it is empty"),
+        ("{\"type\":\"thread.started\",\"thread_id\":\"x\"}\n{\"type\":\"turn.completed\"}\n", "`codex exec --json`"),
+        ("{\"session_id\":\"x\",\"ts\":1,\"text\":\"hi\"}\n", "history.jsonl"),
+        ("{\n  \"timestamp\": 1\n}\n", "`jq -c`"),
+        ("OpenAI Codex v0.136.0\n", "not JSON Lines"),
+        ("{\"type\":\"user\",\"message\":{\"role\":\"user\"}}\n", "no record of a type"),
+    ];
+    for (text, cause) in cases {
+        assert_eq!(scratch.ask_of(&["--json"], &scratch.file("other.jsonl", text)).exits(2).says(cause).stdout, "");
+    }
+}
+
+#[test]
+fn a_turn_of_unknown_records_is_never_called_completed() {
+    let verdict = Scratch::new().verdict(Script::at(0).header().record("turn_v2", json!({"type": "task_complete"})));
+    is(&verdict, "unfinished", "startup");
+    mentions(&verdict["warnings"], "unknown type");
+}
+
+#[test]
+fn no_control_character_from_a_log_reaches_the_terminal() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    let nasty = "x\x1b]0;owned\x07\u{9b}2J\u{202e}\r\x08y";
+    log.context = json!({"cwd": nasty, "model": nasty, "approval_policy": nasty});
+    log.header_with(json!({"cli_version": nasty, "originator": nasty}))
+        .turn()
+        .call(nasty, json!({}))
+        .output("")
+        .background(nasty, 1);
+    log.poll(1).still_runs(1, nasty).poll(1).save(&scratch.home);
+    for command in
+        [&[][..], &["--json"], &["scan"], &["timeline"], &["watch"], &["report", "--include-commands"], &[nasty]]
+    {
+        let ran = scratch.ask(command);
+        let text = ran.stdout + &ran.stderr;
+        assert!(
+            !text.is_empty() && !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}', '\r', '\x08']),
+            "{command:?}: {text:?}"
+        );
+    }
+}

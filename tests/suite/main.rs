@@ -1,0 +1,26 @@
+//! All tests, in one binary. Each runs the real program in a scratch folder, with the user's own
+//! configuration shut out.
+
+mod bad_input;
+mod check;
+mod debug_log;
+mod docs;
+mod finding;
+mod hostile;
+mod live;
+mod privacy;
+mod properties;
+#[cfg(target_os = "linux")]
+mod real_codex;
+#[cfg(windows)]
+mod real_windows;
+mod recordings;
+mod rules;
+mod run;
+mod run_ending;
+mod run_guards;
+mod scan;
+mod scratch;
+#[path = "../support/script.rs"]
+mod script;
+mod timeline;

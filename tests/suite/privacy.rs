@@ -1,0 +1,235 @@
+//! `hangpoint report`: nothing private gets out, and the skeleton keeps the verdict.
+
+use std::fs;
+use std::path::Path;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::properties::{seeded, sessions};
+use crate::scratch::{Launch, Scratch, fixtures, is, recordings, rollouts};
+use crate::script::Script;
+
+/// The keys whose values make the structure that the rules read. All others are free text.
+const STRUCTURE: [&str; 15] = [
+    "type",
+    "timestamp",
+    "id",
+    "call_id",
+    "turn_id",
+    "role",
+    "phase",
+    "name",
+    "namespace",
+    "source",
+    "subagent",
+    "process_id",
+    "cell_id",
+    "parent_thread_id",
+    "forked_from_id",
+];
+
+fn plant(value: &mut Value, key: &str, marker: &str) {
+    match value {
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(key, member)| plant(member, key, marker));
+            members.insert(marker.to_owned(), json!({"type": marker}));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| plant(item, key, marker)),
+        Value::String(text) => match (key, serde_json::from_str::<Value>(text)) {
+            _ if STRUCTURE.contains(&key) => {}
+            ("arguments", Ok(mut arguments)) => {
+                plant(&mut arguments, key, marker);
+                *text = arguments.to_string();
+            }
+            ("input", _) => {
+                *text = format!("{} // {marker}", text.replace(" --", &format!(" {marker} -p{marker} --x={marker} --")))
+            }
+            ("cmd" | "command", _) => {
+                *text = format!("K={marker} {text} {marker} -p{marker} --x={marker} '{marker}' >/{marker}/f")
+            }
+            ("cli_version" | "model", _) => *text += &format!("-{marker}"),
+            _ => *text += &format!(" {marker}"),
+        },
+        _ => {}
+    }
+}
+
+fn planted_home(case: &Path, scratch: &Scratch, marker: &str) {
+    for source in rollouts(&case.join("home")) {
+        let records = fs::read_to_string(&source).unwrap();
+        let mut lines: Vec<_> = records.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        lines.iter_mut().for_each(|line| plant(line, "", marker));
+        let at = lines[0]["timestamp"].clone();
+        lines.insert(1, json!({"timestamp": at, "type": marker, "payload": {"type": marker}}));
+        lines.insert(1, json!({"timestamp": at, "type": "event_msg", "payload": {"type": marker, "id": marker}}));
+        let name = format!("{marker}/sessions/{}", source.file_name().unwrap().display());
+        scratch.file(&name, lines.iter().map(|line| format!("{line}\n")).collect::<Vec<_>>().concat());
+    }
+    let hooks = ["SessionStart", "PreToolUse", "PostToolUse", "Stop"].map(|event| {
+        format!("[[hooks.{event}]]\n[[hooks.{event}.hooks]]\ncommand = '{marker} {marker}'\n[hooks.state.'config.toml:{event}:0:0']\ntrusted_hash = '{marker}'\n")
+    });
+    let servers = ["tickets", marker].map(|name| format!("[mcp_servers.{name}]\ncommand = '{marker}'\nrequired = true\ntool_timeout_sec = 9\nenv = {{ {marker} = '{marker}' }}\n"));
+    scratch
+        .file(&format!("{marker}/config.toml"), format!("model = '{marker}'\n{}{}", hooks.concat(), servers.concat()));
+    scratch.file(&format!("{marker}/hooks.json"), marker);
+}
+
+fn files_in(folder: &Path) -> String {
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .map(|path| format!("{:?}{}", path.file_name(), fs::read_to_string(&path).unwrap()))
+        .collect::<Vec<_>>()
+        .concat()
+}
+
+proptest! {
+    #![proptest_config(proptest::test_runner::Config { max_shrink_iters: 0, ..seeded(if cfg!(windows) { 1 } else { 3 }) })]
+
+    #[test]
+    fn a_marker_in_every_free_value_of_every_recording_never_gets_out(marker in "zq[a-z]{6}|ZQ[A-Za-z0-9_]{10}") {
+        for case in recordings() {
+            let scratch = Scratch::new();
+            planted_home(&case, &scratch, &marker);
+            let home = scratch.root.join(&marker);
+            scratch.ask_of(&["report", "-o", "report.md", "--skeleton", "skeleton.jsonl"], &home).exits(0);
+            scratch.ask_of(&["report", "-o", "report.json", "--json"], &home).exits(0);
+            let shared = files_in(&scratch.work);
+            prop_assert!(!shared.contains(&marker[..6]) && !shared.contains("/dev/") && !shared.contains("tickets"), "{}: {}", case.display(), shared);
+        }
+    }
+}
+
+fn assert_skeleton_keeps_the_verdict(scratch: &Scratch, target: &Path) {
+    scratch.ask_of(&["report", "--skeleton", "skeleton.jsonl"], target).exits(0);
+    let [original, skeleton] = [target, Path::new("skeleton.jsonl")].map(|path| {
+        let verdict = scratch.ask_of(&["--json"], path).json();
+        let point = |point: &Value| {
+            json!([point["kind"], point["since"], point["call_id"], point["polls"], point["session_id"]])
+        };
+        json!([
+            verdict["status"],
+            point(&verdict["hang_point"]),
+            verdict["earlier"].as_array().unwrap().iter().map(point).collect::<Vec<_>>(),
+            verdict["error"]["summary"]
+        ])
+    });
+    assert_eq!(skeleton, original, "{}", target.display());
+}
+
+#[test]
+fn the_skeleton_of_every_recording_has_its_records_and_its_verdict() {
+    for case in recordings() {
+        let scratch = Scratch::new();
+        assert_skeleton_keeps_the_verdict(&scratch, &case.join("home"));
+        let outline = |path: &Path| -> Vec<Value> {
+            let records = fs::read_to_string(path)
+                .unwrap()
+                .lines()
+                .map(|line| serde_json::from_str(line).unwrap())
+                .collect::<Vec<Value>>();
+            records
+                .iter()
+                .map(|record| {
+                    json!([record["timestamp"], record["type"], record["payload"]["type"], record["payload"]["id"]])
+                })
+                .collect()
+        };
+        assert_eq!(outline(&scratch.work.join("skeleton.jsonl")), outline(&rollouts(&case.join("home"))[0]));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(if cfg!(windows) { 10 } else { 150 }))]
+
+    #[test]
+    fn the_skeleton_of_any_session_has_its_verdict(log in sessions()) {
+        let scratch = Scratch::new();
+        assert_skeleton_keeps_the_verdict(&scratch, &log.save(&scratch.home));
+    }
+}
+
+#[test]
+fn the_skeleton_of_a_giant_session_is_bounded_and_keeps_a_distant_origin() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    log.header().turn().background("make all", 7);
+    (0..12_000).for_each(|step| _ = log.ran(&format!("make part{step}")));
+    (0..3).for_each(|_| _ = log.poll(7).still_runs(7, ""));
+    assert_skeleton_keeps_the_verdict(&scratch, &log.poll(7).save(&scratch.home));
+    assert!(fs::read_to_string(scratch.work.join("skeleton.jsonl")).unwrap().lines().count() < 25_000);
+}
+
+#[test]
+fn the_report_is_as_it_was_reviewed() {
+    let cases = [
+        "0.136.0/pre_tool_hook_blocks",
+        "0.177.4/killed_then_resumed",
+        "0.177.4/limit_with_reset",
+        "0.177.4/cell_wait_forever",
+    ];
+    let reports =
+        cases.map(|case| Scratch::new().ask_of(&["report"], &fixtures().join(case).join("home")).exits(0).stdout);
+    insta::assert_snapshot!(reports.join("\n---\n\n").replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+}
+
+#[test]
+fn whole_commands_are_masked_stay_in_their_fence_and_fit_an_issue() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    let command = |step| {
+        format!(
+            "TOKEN=hunter2 ./deploy /home/ann/app {step} \n```\n@everyone [x](https://x.test) {}",
+            "\x1b` ".repeat(30_000)
+        )
+    };
+    log.header();
+    (0..40).for_each(|step| _ = log.turn().command(&command(step)));
+    (0..40).for_each(|step| _ = log.exits(0, "").command(&command(step)));
+    let report = scratch
+        .ask_of(&["report", "--include-commands"], &log.save(&scratch.home))
+        .exits(0)
+        .says("Read it before you post it")
+        .stdout;
+    assert!(
+        report.chars().count() < 65_536 && report.contains("TOKEN=*** ./deploy ~/app") && !report.contains("hunter2")
+    );
+    let outside_fences: String = report.split("\n````").step_by(2).collect();
+    assert!(!outside_fences.contains("@everyone"), "{outside_fences}");
+}
+
+#[test]
+fn no_output_replaces_a_rollout() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    let inside = log.header().turn().save(&scratch.home);
+    let outside = scratch.file("copy.txt", &log.text);
+    for command in [&["report", "-o"][..], &["report", "--skeleton"], &["timeline", "--trace"]] {
+        for path in [&inside, &outside] {
+            scratch.ask_of(command, path).exits(2).says("rollout");
+            assert_eq!(fs::read_to_string(path).unwrap(), log.text);
+        }
+    }
+    (0..2).for_each(|_| _ = scratch.ask(&["report", "--skeleton", "again.jsonl"]).exits(0));
+    scratch.ask(&["report", "again.jsonl", "-o", "again.jsonl"]).exits(2);
+    assert_eq!(fs::read_dir(&scratch.work).unwrap().count(), 1);
+}
+
+#[test]
+fn the_report_of_a_saved_run_has_its_process_evidence_and_no_command_line() {
+    let scratch = Scratch::new();
+    scratch.configure_hook("PreToolUse", "pre_tool_use", "codex --as hook");
+    scratch.run("turn call hook hang", &["--idle-timeout", "2s", "a private prompt"]).ran().exits(124);
+    let report = scratch.ask(&["report", "--json"]).exits(0).json();
+    is(&report, "hung", "hook");
+    assert!(
+        report["hang_point"]["processes"][0]["pid"].is_u64()
+            && report["hang_point"]["evidence"][1]
+                .as_str()
+                .unwrap()
+                .contains("has been running the PreToolUse hook for")
+    );
+    assert!(
+        !report.to_string().contains("hook\\\"")
+            && !report.to_string().contains("private")
+            && !report.to_string().contains("--as hook")
+    );
+}

@@ -1,0 +1,357 @@
+//! Cases that no recording can show: long waits, old eras, and what must not be called a hang.
+
+use serde_json::{Value, json};
+
+use crate::scratch::{Scratch, is, mentions};
+use crate::script::Script;
+
+fn judged(write: impl FnOnce(&mut Script) -> &mut Script) -> Value {
+    Scratch::new().verdict(write(Script::at(0).header().turn()))
+}
+
+fn earlier(verdict: &Value) -> Vec<(&str, &str)> {
+    verdict["earlier"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|point| (point["kind"].as_str().unwrap(), point["ended"].as_str().unwrap()))
+        .collect()
+}
+
+fn cell_output(text: &str) -> Value {
+    json!([{"type": "input_text", "text": "Script completed\nWall time 10.1 seconds\nOutput:\n"}, {"type": "input_text", "text": text}])
+}
+
+#[test]
+fn esc_and_continue_leaves_the_stalled_wait_in_earlier() {
+    let verdict = judged(|log| log.command("make").wait(2700).interrupt().turn().done());
+    is(&verdict, "completed", "");
+    assert_eq!(earlier(&verdict), [("command", "interrupted")]);
+    assert_eq!(verdict["earlier"][0]["waited_seconds"].as_f64().unwrap().round(), 2700.0);
+}
+
+#[test]
+fn a_wait_counts_as_earlier_only_past_what_is_healthy_for_its_kind() {
+    assert_eq!(earlier(&judged(|log| log.command("make").wait(590).exits(0, "").wait(410).done())), []);
+    assert_eq!(
+        earlier(&judged(|log| log.command("make").wait(610).output("ok").wait(430).done())),
+        [("command", "ended"), ("model", "ended")]
+    );
+    assert_eq!(
+        earlier(&judged(|log| log
+            .command("make")
+            .wait(30)
+            .interrupt()
+            .wait(9000)
+            .turn()
+            .done()
+            .wait(9000)
+            .turn()
+            .done())),
+        []
+    );
+}
+
+#[test]
+fn a_declared_wait_is_no_stall_unless_the_figure_is_firm() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    log.header()
+        .turn()
+        .call("shell_command", json!({"command": "make", "timeout_ms": 3_600_000}))
+        .wait(1500)
+        .output("ok");
+    log.command("sleep 1800 && ls")
+        .wait(1800)
+        .output("ok")
+        .call("sleep", json!({"duration_ms": 900_000}))
+        .wait(900)
+        .output("ok")
+        .done();
+    assert_eq!(earlier(&scratch.verdict(&log)), []);
+    assert_eq!(earlier(&scratch.ask_of(&["--json", "--stall", "10m"], &log.path_in(&scratch.home)).json()).len(), 3);
+}
+
+#[test]
+fn a_rolled_back_turn_is_no_hang() {
+    let verdict = judged(|log| {
+        log.command("make")
+            .wait(2700)
+            .interrupt()
+            .event(json!({"type": "thread_rolled_back", "num_turns": 1}))
+            .turn()
+            .done()
+    });
+    assert_eq!(earlier(&verdict), []);
+}
+
+#[test]
+fn time_beyond_the_tools_own_went_to_the_approval() {
+    let mut log = Script::at(0);
+    log.policy("workspace-write", "on-request").header().turn();
+    log.call("exec_command", json!({"cmd": "npm publish", "sandbox_permissions": "require_escalated"}))
+        .wait(21_600)
+        .exits(0, "")
+        .done();
+    assert_eq!(earlier(&Scratch::new().verdict(&log)), [("approval", "ended")]);
+}
+
+#[test]
+fn a_question_waits_for_a_person_under_any_policy() {
+    is(&judged(|log| log.call("request_user_input", json!({}))), "unfinished", "approval");
+    is(
+        &judged(|log| log.call("exec_command", json!({"cmd": "ls", "sandbox_permissions": "require_escalated"}))),
+        "unfinished",
+        "command",
+    );
+}
+
+#[test]
+fn a_loop_takes_four_equal_failures_with_nothing_changed_between() {
+    let tries = |count: usize, between: fn(&mut Script, usize)| {
+        judged(|log| {
+            (0..count)
+                .for_each(|round| between(log.command("pytest").exits(1, &format!("1 failed in 0.{round}s")), round));
+            log
+        })
+    };
+    is(&tries(4, |_, _| {}), "unfinished", "loop");
+    is(&tries(4, |log, round| _ = log.ran(&format!("cat file{round}"))), "unfinished", "loop");
+    is(&tries(3, |_, _| {}), "unfinished", "model");
+    is(&tries(9, |log, round| _ = log.ran(&format!("sed -i s/a/{round}/ x"))), "unfinished", "model");
+    is(&tries(9, |log, _| _ = log.ran("sleep 30")), "unfinished", "model");
+    is(&tries(4, |log, round| _ = (round == 3).then(|| log.command("./fix.sh"))), "unfinished", "command");
+}
+
+#[test]
+fn a_polled_command_is_traced_past_other_work_and_not_confused_with_a_server() {
+    let verdict = judged(|log| {
+        log.background("npm test", 5)
+            .background("npm run dev", 6)
+            .ran("ls")
+            .poll(5)
+            .still_runs(5, "a\nlast line\n")
+            .poll(5)
+            .still_runs(5, "")
+            .poll(5)
+    });
+    let point = &verdict["hang_point"];
+    assert_eq!(
+        (&point["command"], &point["polls"], &point["last_output"], &point["call_id"]),
+        (&json!("npm test"), &json!(2), &json!("last line"), &json!("call_0001"))
+    );
+    is(&judged(|log| log.background("npm test", 5).poll(5).exits(0, "")), "unfinished", "model");
+}
+
+#[test]
+fn a_hidden_session_id_is_traced_to_the_cell_that_outlasted_its_yield() {
+    let verdict = judged(|log| {
+        log.custom("exec", "text((await tools.exec_command({cmd: 'make'})).output)")
+            .wait(10)
+            .output(cell_output("building"));
+        log.custom("exec", "text((await tools.exec_command({cmd: 'ls'})).output)").wait(1).output(cell_output("a"));
+        log.custom("exec", "text((await tools.write_stdin({session_id: 9})).output)")
+    });
+    assert_eq!(
+        (&verdict["hang_point"]["command"], &verdict["hang_point"]["confidence"]),
+        (&json!("make"), &json!("medium"))
+    );
+}
+
+#[test]
+fn a_cell_that_cannot_be_narrowed_down_is_shown() {
+    let source = "await Promise.all([tools.exec_command({cmd: 'make'}), tools.mcp__db__query({})]);";
+    let verdict = judged(|log| log.custom("exec", source));
+    is(&verdict, "unfinished", "tool");
+    assert_eq!((&verdict["hang_point"]["cell"], &verdict["hang_point"]["command"]), (&json!(source), &Value::Null));
+    mentions(&verdict["hang_point"]["alternatives"], "`make`");
+}
+
+#[test]
+fn every_kind_of_call_is_paired() {
+    let verdict = judged(|log| {
+        log.item(json!({"type": "local_shell_call", "id": "one", "call_id": null, "action": {"command": ["ls"]}}));
+        log.item(json!({"type": "function_call_output", "call_id": "one", "output": "x"}));
+        log.item(json!({"type": "tool_search_call", "call_id": "two", "arguments": {}}))
+            .item(json!({"type": "tool_search_output", "call_id": "two"}));
+        log.call("garbled", json!(0))
+            .item(json!({"type": "function_call_output", "call_id": "", "output": "err: bad"}));
+        log.item(json!({"type": "web_search_call"}))
+            .record("compacted", json!({"replacement_history": [{"type": "function_call", "call_id": "old"}]}));
+        log.custom("exec", "notify('x'); await tools.exec_command({cmd: 'make'})");
+        log.item(json!({"type": "custom_tool_call_output", "call_id": log.call_id(), "name": "exec", "output": "x"}))
+    });
+    is(&verdict, "unfinished", "command");
+    assert_eq!(
+        verdict["unanswered_calls"].as_array().unwrap().iter().map(|call| &call["command"]).collect::<Vec<_>>(),
+        ["make"]
+    );
+}
+
+#[test]
+fn the_bare_era_has_no_times_and_its_follow_ups_are_no_hangs() {
+    let message = |role, text| json!({"type": "message", "role": role, "content": [{"text": text}]});
+    let call = |id| json!({"type": "function_call", "name": "shell", "arguments": r#"{"command":["bash","-lc","make"]}"#, "call_id": id});
+    let header = json!({"id": "c27a914d-1dc5-4573-972a-ca24ca6b643d", "timestamp": "2025-08-20T13:20:47.060Z", "instructions": null});
+    let start = [header, json!({"record_type": "state"}), message("user", "Go."), call("a"), message("user", "Hello?")];
+    let scratch = Scratch::new();
+    let verdict = |last: Value| {
+        scratch
+            .ask_of(
+                &["--json"],
+                &scratch.file(
+                    "old.jsonl",
+                    start.iter().chain([&last]).map(|line| format!("{line}\n")).collect::<Vec<_>>().concat(),
+                ),
+            )
+            .json()
+    };
+    let done = verdict(message("assistant", "Done."));
+    is(&done, "completed", "");
+    assert_eq!(earlier(&done), []);
+    let open = verdict(call("b"));
+    assert_eq!((&open["hang_point"]["command"], &open["hang_point"]["since"]), (&json!("make"), &Value::Null));
+}
+
+#[test]
+fn an_era_without_true_durations_has_no_stalls() {
+    let mut log = Script::at(0);
+    log.header_with(json!({"cli_version": "0.46.0"}))
+        .prompt()
+        .usage(1)
+        .usage(2)
+        .wait(3000)
+        .command("make")
+        .output("ok");
+    log.item(json!({"type": "message", "role": "assistant", "content": [{"text": "Done."}]}));
+    let verdict = Scratch::new().verdict(&log);
+    is(&verdict, "completed", "");
+    assert_eq!(earlier(&verdict), []);
+}
+
+#[test]
+fn a_usage_limit_comes_with_its_reset_time() {
+    let limits = json!({"primary": {"used_percent": 100.0, "resets_at": 1_780_310_000}, "secondary": {"used_percent": 40.0, "resets_at": 1_790_000_000}});
+    let verdict = judged(|log| log.event(json!({"type": "token_count", "rate_limits": limits})).end(None));
+    is(&verdict, "failed", "");
+    assert_eq!(verdict["error"]["resets_at"], "2026-06-01T10:33:20.000Z");
+    mentions(
+        &judged(|log| log.event(json!({"type": "error", "message": "boom"})).end(None))["error"]["message"],
+        "boom",
+    );
+}
+
+#[test]
+fn a_nearly_full_context_points_to_a_compaction() {
+    is(&judged(|log| log.ran("ls").usage(240_000)), "unfinished", "compaction");
+}
+
+#[test]
+fn of_several_sub_agents_the_unfinished_one_is_followed() {
+    let (scratch, mut parent) = (Scratch::new(), Script::at(0));
+    parent.header().turn().call("wait_agent", json!({}));
+    is(&scratch.verdict(&parent), "unfinished", "subagent");
+    Script::at(1).header_of_child(&parent.id).turn().done().save(&scratch.home);
+    is(&scratch.verdict(&parent), "unfinished", "subagent");
+    let child = Script::at(2).header_of_child(&parent.id).turn().command("make").clone();
+    child.save(&scratch.home);
+    assert_eq!(scratch.verdict(&parent)["hang_point"]["session_id"], child.id);
+}
+
+#[test]
+fn a_long_wait_for_a_sub_agent_that_worked_is_no_hang() {
+    assert_eq!(earlier(&judged(|log| log.call("wait_agent", json!({})).wait(3000).output("{}").done())), []);
+}
+
+#[test]
+fn a_forks_copy_of_an_open_turn_is_no_hang() {
+    let scratch = Scratch::new();
+    for name in ["0.136.0/subagent_blocks", "0.177.4/subagent_blocks"] {
+        let child = &crate::scratch::rollouts(&crate::scratch::fixtures().join(name).join("home"))[1];
+        let verdict = scratch.ask_of(&["--json"], child).json();
+        assert_eq!((earlier(&verdict), verdict["unanswered_calls"].as_array().unwrap().len()), (vec![], 1));
+    }
+}
+
+#[test]
+fn changes_compare_a_builder_with_a_builder() {
+    let scratch = Scratch::new();
+    let session = |at, version: &str, sandbox, originator: &str| {
+        Script::at(at)
+            .policy(sandbox, "never")
+            .header_with(json!({"cli_version": version, "originator": originator}))
+            .turn()
+            .clone()
+    };
+    session(0, "0.133.0", "danger-full-access", "codex_exec").done().save(&scratch.home);
+    session(10, "0.134.0", "read-only", "codex_exec").done().save(&scratch.home);
+    session(20, "0.135.0", "danger-full-access", "codex_vscode").done().save(&scratch.home);
+    session(30, "0.135.0", "danger-full-access", "codex_exec").end(None).save(&scratch.home);
+    session(90, "0.137.0", "danger-full-access", "codex_exec").done().save(&scratch.home);
+    let verdict = scratch.verdict(session(40, "0.136.0", "danger-full-access", "codex_exec").command("make"));
+    assert_eq!(verdict["changes"], json!([{"field": "codex_version", "was": "0.133.0", "now": "0.136.0"}]));
+    mentions(&verdict["hang_point"]["advice"], "hangpoint check");
+    let other_sandbox = scratch.verdict(&session(50, "0.134.0", "workspace-write", "codex_exec"));
+    assert_eq!(other_sandbox["changes"], json!([{"field": "sandbox", "was": "read-only", "now": "workspace-write"}]));
+}
+
+#[test]
+fn configuration_counts_only_for_a_session_of_its_home_and_never_changes_the_kind() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    scratch.configure_hook("PreToolUse", "pre_tool_use", "notify.sh");
+    let inside = scratch.verdict(log.header().turn().command("make"));
+    mentions(&inside["hang_point"]["alternatives"][0], "notify.sh sets no timeout");
+    mentions(&inside["hang_point"]["advice"], "`timeout`");
+    let outside = scratch.ask_of(&["--json"], &scratch.file("copy.jsonl", &log.text)).json();
+    assert!(
+        !outside.to_string().contains("notify.sh") && outside["hang_point"]["kind"] == inside["hang_point"]["kind"]
+    );
+    scratch.file("codex/config.toml", "");
+    assert!(!scratch.verdict(&log).to_string().contains("notify.sh"), "an untrusted hook does not run");
+}
+
+#[test]
+fn a_projects_hooks_count_too() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    scratch.file(
+        "work/.codex/config.toml",
+        "[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = 'command'\ncommand = 'lint.sh'\ntimeout = 900",
+    );
+    scratch.file(
+        "codex/config.toml",
+        format!(
+            "[hooks.state.'{}:stop:0:0']\ntrusted_hash = 'x'",
+            scratch.work.join(".codex").join("config.toml").display()
+        ),
+    );
+    log.context["cwd"] = json!(scratch.work);
+    mentions(&scratch.verdict(log.header().turn().say("Done."))["hang_point"]["evidence"], "lint.sh may run for 15m");
+}
+
+#[test]
+fn advice_fits_the_command_and_the_system() {
+    let advice = |cwd: &str, sandbox, command: &str| {
+        let mut log = Script::at(0);
+        log.policy(sandbox, "never").context["cwd"] = cwd.into();
+        let advice = Scratch::new().verdict(log.header().turn().command(command))["hang_point"]["advice"].clone();
+        let (resume, others) = advice.as_array().unwrap().split_last().unwrap();
+        mentions(resume, "codex exec resume");
+        others.iter().map(Value::to_string).collect::<String>()
+    };
+    assert!(advice(r"C:\app", "workspace-write", "python -m pytest").contains("%TEMP%"));
+    for (command, word) in [
+        ("git commit", "input"),
+        ("cat x | less", "pager"),
+        ("npx vitest", "watches"),
+        ("npm run dev", "server"),
+        ("./daemon &", "background"),
+    ] {
+        assert!(advice("/app", "read-only", command).contains(word), "{command}");
+    }
+    for (cwd, sandbox, command) in [
+        ("/app", "workspace-write", "pytest"),
+        (r"C:\app", "danger-full-access", "pytest"),
+        ("/app", "read-only", "git commit -m 'use less'"),
+    ] {
+        assert_eq!(advice(cwd, sandbox, command), "");
+    }
+}

@@ -1,0 +1,83 @@
+//! `hangpoint scan`
+
+use serde_json::{Value, json};
+
+use crate::scratch::{Launch, Scratch, fixtures, recordings};
+use crate::script::Script;
+
+fn statuses(lines: &[Value]) -> Vec<&str> {
+    lines.iter().map(|verdict| verdict["status"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_recording_scans_as_it_is_diagnosed_with_sub_agents_folded_in() {
+    let scratch = Scratch::new();
+    let scanned = scratch.ask_of(&["scan", "--all", "--json"], &fixtures()).exits(1).json_lines();
+    assert_eq!(scanned.len(), recordings().len());
+    assert!(scanned.is_sorted_by_key(|verdict| std::cmp::Reverse(verdict["session"]["last_record_at"].to_string())));
+    for verdict in scanned.iter().step_by(5) {
+        assert_eq!(&scratch.ask(&["--json", verdict["session"]["path"].as_str().unwrap()]).json(), verdict);
+    }
+}
+
+#[test]
+fn the_table_is_as_it_was_reviewed() {
+    let scratch = Scratch::new();
+    let mut command = scratch.hangpoint(&["scan"]);
+    insta::assert_snapshot!(
+        command
+            .args(
+                ["0.98.0", "0.134.0-windows", "0.177.4/usage_limit", "0.177.4/killed_then_resumed"]
+                    .map(|name| fixtures().join(name))
+            )
+            .ran()
+            .stdout
+    );
+}
+
+#[test]
+fn the_exit_code_is_that_of_the_worst_that_is_listed() {
+    let scratch = Scratch::new();
+    let listed = |code| scratch.ask(&["scan", "--json"]).exits(code).json_lines();
+    Script::at(0).header().turn().done().save(&scratch.home);
+    Script::at(1).header().turn().command("make").wait(20).interrupt().save(&scratch.home);
+    Script::at(2).header_with(json!({"source": "cli", "originator": "codex_cli_rs"})).save(&scratch.home);
+    assert!(listed(0).is_empty());
+    scratch.ask(&["scan", "--all"]).exits(0);
+    Script::at(3).header().turn().end(None).save(&scratch.home);
+    assert_eq!(statuses(&listed(3)), ["failed"]);
+    Script::at(4).header().turn().command("make").wait(2000).interrupt().save(&scratch.home);
+    assert_eq!(statuses(&listed(1)), ["interrupted", "failed"]);
+}
+
+#[test]
+fn since_and_cwd_filter() {
+    let (scratch, mut here) = (Scratch::new(), Script::live());
+    Script::at(0).header().turn().save(&scratch.home);
+    here.context["cwd"] = json!(scratch.work.join("below"));
+    here.header().turn().end(None).save(&scratch.home);
+    let listed =
+        |filter: &[&str]| statuses(&scratch.hangpoint(&["scan", "--json"]).args(filter).ran().json_lines()).join(" ");
+    assert_eq!(listed(&["--since", "1h"]), "failed");
+    assert_eq!(listed(&["--cwd", "."]), "failed");
+    assert_eq!(listed(&["--cwd", "/home/dev"]), "unfinished");
+    assert_eq!(listed(&["--cwd", "/home/de"]), "");
+}
+
+#[test]
+fn one_bad_file_is_reported_and_the_scan_goes_on() {
+    let scratch = Scratch::new();
+    let path = Script::at(0).header().turn().save(&scratch.home);
+    std::fs::write(path.with_file_name("rollout-bad.jsonl"), "not json").unwrap();
+    assert_eq!(
+        scratch.ask(&["scan", "--json"]).exits(1).says("rollout-bad.jsonl: not a Codex rollout").json_lines().len(),
+        1
+    );
+}
+
+#[test]
+fn a_reader_that_goes_away_is_no_error() {
+    let mut running = Scratch::new().hangpoint(&["scan", "--all", "--json"]).current_dir(fixtures()).arg(".").start();
+    drop(running.0.stdout.take());
+    assert_eq!(running.finish().exits(1).stderr, "");
+}
