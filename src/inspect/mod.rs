@@ -28,7 +28,6 @@ use crate::codex::config::Config;
 use crate::codex::debug_log;
 use crate::diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
 use crate::rollout::{Source, find};
-use crate::session::Turn;
 use crate::state::State;
 use crate::time::Time;
 
@@ -43,8 +42,11 @@ pub struct Inspector {
     lookout: Lookout,
     state: State,
     catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
-    configs: Mutex<HashMap<(PathBuf, Vec<PathBuf>), Arc<Config>>>,
+    configs: Mutex<HashMap<Layers, Arc<Config>>>,
 }
+
+/// A home, and the `.codex` folders of a project.
+type Layers = (PathBuf, Vec<PathBuf>);
 
 /// A verdict with what it was made from.
 pub struct Inspection {
@@ -222,11 +224,11 @@ impl Inspector {
 /// `codex exec` writes no debug log. For other clients it may show what the last wait was.
 fn add_debug_log(log: &mut Log) {
     family::for_each_child(log, add_debug_log);
-    let awaits_model = |turn: &&Turn| !turn.is_complete() && turn.batch.is_empty();
-    let requests = || {
-        let header = log.header().filter(|header| header.source != Source::Exec)?;
-        let since = log.session.turn.as_ref().filter(awaits_model)?.stage_began.at?;
-        debug_log::requests(find::home_of(log.path.as_deref()?)?, header.id.as_deref()?, since)
-    };
-    log.requests = requests();
+    log.requests = requests_of(log);
+}
+
+fn requests_of(log: &Log) -> Option<debug_log::Requests> {
+    let header = log.header().filter(|header| header.source != Source::Exec)?;
+    let turn = log.session.turn.as_ref().filter(|turn| !turn.is_complete() && turn.batch.is_empty())?;
+    debug_log::requests(find::home_of(log.path.as_deref()?)?, header.id.as_deref()?, turn.stage_began.at?)
 }

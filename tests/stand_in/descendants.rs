@@ -52,7 +52,7 @@ pub fn play(part: &str) {
     detach(part);
     let (_alive, started) = (note_alive(), Instant::now());
     match part {
-        "daemon" => return std::mem::forget(spawn("own-session", None)),
+        "daemon" => std::mem::forget(spawn("own-session", None)),
         "respawner" => {
             while may_live(started) {
                 spawn("own-session", None).wait().unwrap();
@@ -69,19 +69,21 @@ pub fn play(part: &str) {
 }
 
 #[cfg(unix)]
-fn detach(part: &str) {
+pub fn detach(part: &str) {
     match part {
         "own-session" | "daemon" => _ = rustix::process::setsid(),
-        // SAFETY: ignoring a signal installs no handler.
-        "ignorer" => [libc::SIGTERM, libc::SIGINT, libc::SIGHUP]
-            .into_iter()
-            .for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_IGN) }),
+        "ignorer" => {
+            for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+                // SAFETY: ignoring a signal installs no handler.
+                unsafe { libc::signal(signal, libc::SIG_IGN) };
+            }
+        }
         _ => {}
     }
 }
 
 #[cfg(windows)]
-fn detach(part: &str) {
+pub fn detach(part: &str) {
     if matches!(part, "own-session" | "daemon" | "ignorer") {
         // SAFETY: it takes no pointer. Without a console, no Ctrl-Break arrives.
         unsafe { windows_sys::Win32::System::Console::FreeConsole() };

@@ -169,6 +169,7 @@ impl Session {
                 "server" => held_input(descendants::spawn("server", None)),
                 "background" => _ = self.script.background("codex --as sleeper", 7),
                 "tree" => descendants::spawn_tree(&thread),
+                "deaf" => descendants::detach("ignorer"),
                 "reconnect" => eprintln!("ERROR: Reconnecting... waiting for network"),
                 "work" | "polls" | "prints" | "loop" => {
                     for round in 0..amount {

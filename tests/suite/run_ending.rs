@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use crate::scratch::{Launch, Running, Scratch, eventually, is};
 
-const STUBBORN: &str = "turn call tree ready hang";
+const STUBBORN: &str = "turn call tree deaf ready hang";
 
 /// Runs `test` beside a look-alike tree that hangpoint did not start.
 fn beside_bystanders(test: impl FnOnce(&Scratch)) {

@@ -1,0 +1,19 @@
+//! `cargo bench [-- GROUP…]`: every command through the binary, beside its peers. It prints the
+//! tables of `docs/performance.md`, and keeps its inputs under `target/tmp`.
+
+#[cfg(target_os = "linux")]
+mod groups;
+#[cfg(target_os = "linux")]
+mod inputs;
+#[cfg(target_os = "linux")]
+mod measure;
+#[cfg(target_os = "linux")]
+#[path = "../support/script.rs"]
+mod script;
+
+fn main() {
+    #[cfg(target_os = "linux")]
+    groups::run();
+    #[cfg(not(target_os = "linux"))]
+    eprintln!("The benchmark runs on Linux.");
+}
