@@ -45,7 +45,12 @@ impl Scan {
     pub fn run(self) -> Result<Exit> {
         let inspector = self.depth.inspector();
         let files = inspector.files(&self.paths, || codex::home(self.home.codex_home))?;
-        let filter = Filter { all: self.all, active_since: self.since.map(|span| Time::now() - span), cwd: self.cwd };
+        let filter = Filter {
+            all: self.all,
+            active_since: self.since.map(|span| Time::now() - span),
+            cwd: self.cwd,
+            wants_settings: self.format.json,
+        };
         let (started, bar) = (Instant::now(), ProgressBar::hidden());
         bar.set_length(files.count());
         bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left")?);

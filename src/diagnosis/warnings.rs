@@ -7,7 +7,7 @@ use crate::session::MOST_PAST;
 
 pub fn of(log: &Log, status: Status, evidence: &Evidence) -> Vec<Sentence> {
     let damage = &log.reader.damage;
-    let mebibytes = |bytes: u64| bytes.div_ceil(1 << 20);
+    let size = |bytes: u64| if bytes < 4 << 20 { say!("{} KiB", bytes >> 10) } else { say!("{} MiB", bytes >> 20) };
     let is_open = matches!(status, Status::Running | Status::Unfinished);
     let mut warnings = Vec::new();
     let mut warn = |condition: bool, sentence: &dyn Fn() -> Sentence| warnings.extend(condition.then(sentence));
@@ -31,12 +31,8 @@ pub fn of(log: &Log, status: Status, evidence: &Evidence) -> Vec<Sentence> {
     });
     warn(log.header().is_none(), &|| say!("The log has no header, so its session and version are unknown."));
     warn(log.from > 0, &|| {
-        let (read, all) = (mebibytes(log.reader.offset - log.from), mebibytes(log.reader.offset));
-        say!(
-            "Read the last {} of {} MiB. `--full` also finds older hang points and calls, and line numbers.",
-            read,
-            all
-        )
+        let (read, all) = (size(log.reader.offset - log.from), size(log.reader.offset));
+        say!("Read the last {} of {}. `--full` also finds older hang points and calls, and line numbers.", read, all)
     });
     warn(log.context_is_distant, &|| {
         say!("The model and policy are those at the start of the log, as its end names none.")

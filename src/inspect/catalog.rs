@@ -75,14 +75,14 @@ impl Catalog {
 
     /// The index of the first entry whose name is not before this file's.
     pub fn position(&self, path: &Path) -> usize {
-        self.entries.partition_point(|entry| entry.path.file_name() < path.file_name())
+        self.entries.partition_point(|entry| find::name(&entry.path) < find::name(path))
     }
 
     pub fn entry(&self, path: &Path) -> Option<&Entry> {
         self.entries[self.position(path)..]
             .iter()
-            .take_while(|entry| entry.path.file_name() == path.file_name())
-            .find(|entry| entry.path == path)
+            .take_while(|entry| find::name(&entry.path) == find::name(path))
+            .find(|entry| entry.path.as_os_str() == path.as_os_str())
     }
 
     /// The files whose session's id holds `part`. One session may have several: the latest is given.
@@ -107,7 +107,7 @@ impl Catalog {
         let may_be_newest = |entry: &&Entry| {
             let modified = entry.path.metadata().and_then(|metadata| metadata.modified()).ok().map(Time::from);
             best.is_none_or(|(best, last)| {
-                modified >= last.at || entry.path.file_name() > best.path.file_name() || best.is_subagent()
+                modified >= last.at || find::name(&entry.path) > find::name(&best.path) || best.is_subagent()
             })
         };
         let compressed: Vec<_> = compressed.into_iter().filter(may_be_newest).collect();
@@ -169,7 +169,7 @@ impl Entry {
     pub fn last(&self, reading: Reading) -> Result<Last> {
         let file = Rollout::open(&self.path)?;
         let last = |record: Record<'_>| {
-            let is_answered = matches!(record.body, Body::TurnCompleted { message: Some(_), error: None });
+            let is_answered = matches!(record.body, Body::TurnCompleted { message: Some(_), error: None, .. });
             Some(Last { at: record.mark.at, is_answered })
         };
         let found = if file.is_seekable()? { file.find_at_end(last)? } else { None };

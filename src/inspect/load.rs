@@ -25,14 +25,18 @@ pub struct Reading {
     pub notable: Duration,
     /// Whether a last line without its newline is left for later.
     pub is_growing: bool,
+    /// Whether the model and the policy are looked for before the window even if the kind does not depend on them.
+    pub wants_settings: bool,
 }
 
 impl Reading {
     pub const WINDOW: u64 = 64 << 20;
 
+    const BRIEF: u64 = 16 << 10;
+
     /// Enough for the verdict, which never depends on the window, and not for `earlier`.
     pub fn brief(self) -> Self {
-        Self { window: Some(64 << 10), ..self }
+        Self { window: Some(Self::BRIEF), ..self }
     }
 }
 
@@ -58,7 +62,10 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
     let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
     let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
-        let from = file.line_start(end.saturating_sub(window))?;
+        // The start has to be read anyway, so a short one is not worth leaving out.
+        let from = file.line_start(
+            Some(end.saturating_sub(window)).filter(|from| *from > window.min(Reading::BRIEF)).unwrap_or(0),
+        )?;
         if from > 0 && head.is_none() {
             head = Some(read_head(&file)?);
         }
@@ -77,7 +84,7 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
         if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
-            (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context)?;
+            (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context, reading)?;
         }
         return Ok(log);
     }
@@ -125,9 +132,25 @@ pub fn read_header(file: &Rollout) -> Result<Option<Header>> {
 }
 
 /// The policy in force where the window begins, and whether it is only the file's first.
-fn find_context(file: &Rollout, log: &Log, first: Option<Context>) -> Result<(Option<Context>, bool)> {
+fn find_context(
+    file: &Rollout,
+    log: &Log,
+    first: Option<Context>,
+    reading: Reading,
+) -> Result<(Option<Context>, bool)> {
     // Only the policy tells an approval from a command, so then no distance is too far.
     let decides = crate::diagnosis::hinges_on_policy(&log.session, first.as_ref());
+    // Settings hold for a whole turn, so where many files are read, a session's only turn need not be searched.
+    let last_turn = log.session.turn.as_ref().and_then(|turn| turn.id.as_ref());
+    if reading.window == Some(Reading::BRIEF)
+        && last_turn.is_some()
+        && first.as_ref().is_some_and(|first| first.turn_id.as_ref() == last_turn)
+    {
+        return Ok((first, false));
+    }
+    if !decides && !reading.wants_settings {
+        return Ok((None, false));
+    }
     let start = if decides { 0 } else { log.from.saturating_sub(CONTEXT_REACH) };
     Ok(match file.last_context(start..log.from)? {
         None if start > HEAD => (first, true),

@@ -63,6 +63,7 @@ impl Inspector {
                 window: (!full).then_some(Reading::WINDOW),
                 notable: patience.least(),
                 is_growing: false,
+                wants_settings: true,
             },
             now: Time::now(),
             lookout: Lookout::default(),

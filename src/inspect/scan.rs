@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::catalog::Catalog;
 use super::target::absolute;
-use super::{Inspector, load};
+use super::{Inspector, Reading, load};
 use crate::diagnosis::{Status, Verdict};
 use crate::rollout::{Header, NotARollout, find};
 use crate::time::Time;
@@ -21,6 +21,8 @@ pub struct Filter {
     pub active_since: Option<Time>,
     /// Only those that ran in or below this folder.
     pub cwd: Option<PathBuf>,
+    /// Whether each session's settings and `changes` are wanted, which a table does not show.
+    pub wants_settings: bool,
 }
 
 /// The files to scan.
@@ -41,6 +43,8 @@ pub struct Scan {
     pub recovered: u64,
     /// The files and folders that could not be read.
     pub problems: Vec<String>,
+    /// Whether only the end of some file was read, so that earlier hangs may have been missed.
+    pub is_partial: bool,
     /// Whether any file at all could be.
     pub read_any: bool,
 }
@@ -53,6 +57,12 @@ struct Scanned<'a> {
 }
 
 impl Files {
+    /// Whether they hold more than this many bytes in all.
+    fn outweigh(&self, bytes: u64) -> bool {
+        let mut sizes = self.paths.iter().map(|(path, _)| path.metadata().map_or(0, |metadata| metadata.len()));
+        sizes.try_fold(bytes, u64::checked_sub).is_none()
+    }
+
     pub fn count(&self) -> u64 {
         self.paths.len() as u64
     }
@@ -87,12 +97,18 @@ impl Inspector {
 
     /// Calls `on_file` as each file is done, from any thread.
     pub fn scan(&self, files: Files, filter: &Filter, on_file: impl Fn() + Sync) -> Scan {
+        let reading = if self.reading.window.is_some_and(|window| files.outweigh(window)) {
+            self.reading.brief()
+        } else {
+            self.reading
+        };
+        let reading = Reading { wants_settings: filter.wants_settings || filter.cwd.is_some(), ..reading };
         let results: Vec<_> = files
             .paths
             .par_iter()
             .with_max_len(16)
             .map(|(path, is_named)| {
-                let result = self.scan_file(path, *is_named, filter);
+                let result = self.scan_file(path, *is_named, filter, reading);
                 on_file();
                 result.map_err(|error| (path, is_named, error))
             })
@@ -126,22 +142,33 @@ impl Inspector {
         let is_listed = |verdict: &Verdict| filter.all || verdict.is_hang() || verdict.status == Status::Failed;
         let recovered =
             scanned.iter().filter(|one| !is_listed(&one.verdict) && !one.verdict.earlier.is_empty()).count() as u64;
+        let is_partial = scanned.iter().filter_map(|one| one.verdict.read).any(|read| read.bytes < read.total_bytes);
         scanned.retain(|one| is_listed(&one.verdict));
-        scanned.par_iter_mut().for_each(|one| self.compare_at(&mut one.verdict, one.path));
+        scanned
+            .par_iter_mut()
+            .filter(|_| filter.wants_settings)
+            .for_each(|one| self.compare_at(&mut one.verdict, one.path));
         let mut listed: Vec<_> = scanned.into_iter().rev().map(|one| one.verdict).collect();
         listed.sort_by_cached_key(|verdict| std::cmp::Reverse(verdict.session.last_record_at));
-        Scan { listed, sessions, recovered, problems, read_any }
+        Scan { listed, sessions, recovered, is_partial, problems, read_any }
     }
 
-    fn scan_file<'a>(&self, path: &'a Path, is_named: bool, filter: &Filter) -> Result<Option<Scanned<'a>>> {
-        let catalog = (!is_named || filter.active_since.is_some()).then(|| self.catalog_around(path));
+    fn scan_file<'a>(
+        &self,
+        path: &'a Path,
+        is_named: bool,
+        filter: &Filter,
+        reading: Reading,
+    ) -> Result<Option<Scanned<'a>>> {
+        let catalog =
+            (!is_named && filter.wants_settings || filter.active_since.is_some()).then(|| self.catalog_around(path));
         let entry = catalog.as_ref().and_then(|catalog| catalog.entry(path));
         if let (Some(entry), Some(since), false) = (entry, filter.active_since, find::is_compressed(path))
             && entry.last(self.reading)?.at < Some(since)
         {
             return Ok(None);
         }
-        let mut log = load(path, self.reading, &mut ())?;
+        let mut log = load(path, reading, &mut ())?;
         let verdict = self.judge(&mut log);
         if let Some(entry) = entry {
             entry.remember(log.header());

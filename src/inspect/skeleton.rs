@@ -66,7 +66,7 @@ fn milestone(body: &Body<'_>) -> Option<Milestone> {
     let same = match body {
         Body::Context(_) => Body::Context(crate::rollout::Context::default()),
         Body::TurnStarted { .. } => Body::TurnStarted { id: None },
-        Body::TurnCompleted { .. } => Body::TurnCompleted { message: None, error: None },
+        Body::TurnCompleted { .. } => Body::TurnCompleted { id: None, message: None, error: None },
         Body::TurnAborted(reason) => Body::TurnAborted(*reason),
         Body::ReviewStarted => Body::ReviewStarted,
         Body::Prompt => Body::Prompt,

@@ -104,6 +104,9 @@ fn summary(page: &mut Page, scan: &Scan) {
             &format!("{} hung earlier and went on: `--all` lists them.", Count(scan.recovered, "other session")),
         );
     }
+    if scan.is_partial {
+        page.line(&[(DIM, "This goes by each last turn. `--full` also looks for hangs before it.")]);
+    }
     if !scan.listed.is_empty() {
         page.line(&[(DIM, "For one session's diagnosis, run `hangpoint SESSION`.")]);
     }

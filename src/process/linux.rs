@@ -1,14 +1,17 @@
 //! Linux: everything is in /proc, and reading it disturbs nobody.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, Read};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use rustix::fs::{AtFlags, Mode, OFlags, RawDir, open, readlinkat_raw, statat};
+use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Activity, Process, WrittenFile, WrittenFiles};
@@ -29,7 +32,14 @@ pub fn adopt_orphans() -> io::Result<()> {
 
 /// The live processes. Zombies and the kernel's threads are left out.
 pub fn table() -> Vec<Process> {
-    numbered("/proc").filter_map(|(pid, folder)| read_stat(pid, &folder)).collect()
+    // Most entries are the kernel's threads, and their parent lists them all at once.
+    let is_kthreadd = fs::read("/proc/2/comm").is_ok_and(|name| name == b"kthreadd\n");
+    let threads = is_kthreadd.then(|| fs::read_to_string("/proc/2/task/2/children").ok()).flatten().unwrap_or_default();
+    let threads: HashSet<u32> = threads.split_whitespace().filter_map(|pid| pid.parse().ok()).collect();
+    numbered("/proc")
+        .filter(|(pid, _)| !threads.contains(pid))
+        .filter_map(|(pid, folder)| read_stat(pid, &folder))
+        .collect()
 }
 
 pub fn is_alive(pid: u32) -> bool {
@@ -145,20 +155,34 @@ fn thread_activity(id: u32, task: &Path) -> Option<Activity> {
 pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
     let mut written = WrittenFiles::default();
     for &pid in pids {
-        let is_denied = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied;
-        let descriptors = fs::read_dir(format!("/proc/{pid}/fd"));
-        let mut denied = descriptors.as_ref().is_err_and(is_denied);
-        for link in descriptors.into_iter().flatten().flatten().map(|entry| entry.path()) {
-            // The link's own permissions are the mode in which the file was opened.
-            let is_for_writing = || link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0);
-            match fs::read_link(&link) {
-                Ok(path) if path.extension().is_some_and(|own| own == extension) && is_for_writing() => {
-                    written.files.push(WrittenFile { pid, path, reachable_at: link });
-                }
-                other => denied |= other.as_ref().is_err_and(is_denied),
-            }
+        if add_written_files(pid, format!(".{extension}").as_bytes(), &mut written.files) == Err(Errno::ACCESS) {
+            written.denied.push(pid);
         }
-        written.denied.extend(denied.then_some(pid));
     }
     written
+}
+
+fn add_written_files(pid: u32, ending: &[u8], files: &mut Vec<WrittenFile>) -> Result<(), Errno> {
+    let folder = PathBuf::from(format!("/proc/{pid}/fd"));
+    let descriptors = open(&folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let (mut listing, mut buffer) = ([MaybeUninit::uninit(); 8192], [0; 4096]);
+    let mut entries = RawDir::new(&descriptors, &mut listing);
+    while let Some(entry) = entries.next().transpose()? {
+        let name = entry.file_name();
+        let target = match readlinkat_raw(&descriptors, name, &mut buffer) {
+            Err(Errno::ACCESS) => return Err(Errno::ACCESS),
+            length => &buffer[..length.unwrap_or(0)],
+        };
+        // The link's own permissions are the mode in which the file was opened.
+        let is_for_writing =
+            || statat(&descriptors, name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|link| link.st_mode & 0o200 != 0);
+        if target.ends_with(ending) && is_for_writing() {
+            files.push(WrittenFile {
+                pid,
+                path: OsStr::from_bytes(target).into(),
+                reachable_at: folder.join(OsStr::from_bytes(name.to_bytes())),
+            });
+        }
+    }
+    Ok(())
 }

@@ -104,8 +104,12 @@ fn event(payload: Json<'_>) -> Body<'_> {
         b"user_message" => Body::Prompt,
         b"task_started" | b"turn_started" => Body::TurnStarted { id: payload.get("turn_id").string() },
         b"task_complete" | b"turn_complete" => {
-            let [message, error] = payload.pick(["last_agent_message", "error"]);
-            Body::TurnCompleted { message: message.text(), error: (!error.is_null()).then(|| failure(error)) }
+            let [id, message, error] = payload.pick(["turn_id", "last_agent_message", "error"]);
+            Body::TurnCompleted {
+                id: id.text(),
+                message: message.text(),
+                error: (!error.is_null()).then(|| failure(error)),
+            }
         }
         b"turn_aborted" => {
             let reason = payload.get("reason").text().and_then(|reason| reason.parse().ok());
@@ -213,7 +217,7 @@ fn context(payload: Json<'_>) -> Context {
         model: model.string(),
         sandbox: named.or_else(|| sandbox_of_profile(profile).map(str::to_owned)),
         approval_policy: variant(approval),
-        has_turn_id: !turn_id.is_null(),
+        turn_id: turn_id.string(),
     }
 }
 

@@ -6,9 +6,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::memmem::Finder;
 use memchr::memrchr;
 use memmap2::{Mmap, MmapOptions};
 
@@ -18,8 +20,8 @@ use super::{Body, Reader, Record};
 /// Mapped pages count as resident memory, so only this much is mapped at a time.
 const MAP: usize = 8 << 20;
 /// Up to this size, reading into a buffer that stays in the CPU's cache is faster than mapping.
-const SMALL: u64 = 4 << 20;
-const FIRST_READ: usize = 4 << 10;
+const SMALL: u64 = 2 << 20;
+const FIRST_READ: usize = 8 << 10;
 const READ: usize = 128 << 10;
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
@@ -125,11 +127,19 @@ impl Rollout {
     /// The last `turn_context` in `range`, found by its name and without reading the lines between.
     pub fn last_context(&self, range: Range<u64>) -> Result<Option<super::Context>> {
         const NAME: &[u8] = br#""turn_context""#;
-        let (finder, mut end) = (memchr::memmem::Finder::new(NAME), range.end);
+        static FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(NAME));
+        let (mut end, mut buffer) = (range.end, [0; 32 << 10]);
         while end > range.start {
-            let start = end.saturating_sub(MAP as u64).max(range.start);
-            let overlap = (range.end - end).min(NAME.len() as u64 - 1);
-            let hits: Vec<_> = finder.find_iter(&self.map(start, (end - start + overlap) as usize)?).collect();
+            // It is mostly near, so the steps are small at first.
+            let step = if range.end - end < SMALL { buffer.len() - NAME.len() } else { MAP };
+            let start = end.saturating_sub(step as u64).max(range.start);
+            let with_overlap = range.end.min(end + NAME.len() as u64 - 1);
+            let hits: Vec<_> = if step == MAP {
+                FINDER.find_iter(&self.map(start, (with_overlap - start) as usize)?).collect()
+            } else {
+                let read = self.cursor(start, with_overlap).read(&mut buffer)?;
+                FINDER.find_iter(&buffer[..read]).collect()
+            };
             for hit in hits.into_iter().rev() {
                 let line = self.line_start(start + hit as u64)?;
                 let context = |record: Record<'_>| {
@@ -242,7 +252,7 @@ fn pump(
         if used > 0 {
             buffer.copy_within(used..filled, 0);
         }
-        (kept, step) = (filled - used, (step * 4).min(READ));
+        (kept, step) = (filled - used, (step * 2).min(READ));
     }
     if buffer.len() <= 4 * READ {
         BUFFER.set(buffer);

@@ -47,18 +47,24 @@ pub fn list(folders: &[PathBuf], depth: usize) -> Listing {
             Err(problem) => listing.problems.push(problem),
         }
     }
-    listing.files.sort_by_cached_key(|path| path.file_name().map(ToOwned::to_owned));
+    listing.files.sort_by(|a, b| name(a).cmp(name(b)));
     // Codex compresses an idle file beside itself; while both exist, the plain one counts.
     listing.files.dedup_by(|compressed, plain| is_compressed(compressed) && compressed.with_extension("") == *plain);
     listing
 }
 
 pub fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "zst")
+    name(path).ends_with(b".zst")
+}
+
+/// The last part of a file's path. This is asked so often of a large home that `Path::file_name` shows in a profile.
+pub fn name(path: &Path) -> &[u8] {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    &bytes[memchr::memrchr2(b'/', std::path::MAIN_SEPARATOR as u8, bytes).map_or(0, |separator| separator + 1)..]
 }
 
 fn stem(path: &Path) -> Option<&[u8]> {
-    let name = path.file_name()?.as_encoded_bytes();
+    let name = name(path);
     name.strip_suffix(b".zst").unwrap_or(name).strip_suffix(b".jsonl")
 }
 
@@ -89,5 +95,5 @@ pub fn is_older(id: &str, other: &str) -> Option<bool> {
 /// The `CODEX_HOME` that a rollout lies in, if it lies in one.
 pub fn home_of(file: &Path) -> Option<&Path> {
     let mut folders = file.ancestors().skip(1).take(4);
-    folders.find(|folder| FOLDERS.iter().any(|name| folder.ends_with(name)))?.parent()
+    folders.find(|folder| FOLDERS.iter().any(|known| name(folder) == known.as_bytes()))?.parent()
 }

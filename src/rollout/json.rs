@@ -3,6 +3,7 @@
 //! It validates nothing. Bytes that are not JSON give `None` or fewer items, and never a panic.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use memchr::{memchr, memchr3};
 
@@ -141,7 +142,16 @@ impl<'a> Entries<'a> {
 
 /// The index of the quote that ends a string, given the bytes after the one that opens it.
 fn string_end(content: &[u8]) -> Option<usize> {
+    // Keys and names end within a few bytes, sooner than a vector search has set itself up.
     let mut from = 0;
+    for word in content.as_chunks::<8>().0.iter().take(5) {
+        let (quotes, backslashes) = (first_of(b'"', *word), first_of(b'\\', *word));
+        match quotes.cmp(&backslashes) {
+            Ordering::Less => return Some(from + quotes),
+            Ordering::Equal => from += 8,
+            Ordering::Greater => break,
+        }
+    }
     loop {
         let quote = from + memchr(b'"', &content[from..])?;
         let backslashes = content[..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
@@ -150,6 +160,13 @@ fn string_end(content: &[u8]) -> Option<usize> {
         }
         from = quote + 1;
     }
+}
+
+/// The index of the first such byte among eight, or 8.
+fn first_of(byte: u8, word: [u8; 8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let zeroed = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
+    (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() as usize / 8
 }
 
 fn container_end(bytes: &[u8], opener: u8, closer: u8) -> Option<usize> {

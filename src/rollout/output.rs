@@ -10,7 +10,7 @@ use crate::time;
 /// Every status header fits in this many bytes.
 const HEADER: usize = 256;
 /// How much of the end of a tool's text is ever looked at.
-const TAIL: usize = 1024;
+const TAIL: usize = 640;
 
 #[derive(Debug)]
 pub struct Output<'a> {
@@ -159,8 +159,10 @@ impl<'a> Output<'a> {
         if !nested {
             return end_of(escaped);
         }
-        let json = unescape(escaped);
-        end_of(Json::new(json.as_bytes()).get("output").escaped().unwrap_or_default())
+        // The text is escaped twice, and ends the object but for old files' `metadata`.
+        let end = unescape(&escaped[escaped.len().saturating_sub(2 * TAIL)..]);
+        let text = end.rsplit_once(r#"","metadata":"#).or_else(|| end.rsplit_once('"')).map_or("", |(text, _)| text);
+        end_of(text.split_once(r#""output":""#).map_or(text, |(_, text)| text).as_bytes())
     }
 
     /// Equal for outputs that report the same result, given their [`Self::tail`].

@@ -52,6 +52,7 @@ pub enum Body<'a> {
         id: Option<String>,
     },
     TurnCompleted {
+        id: Option<Cow<'a, str>>,
         message: Option<Cow<'a, str>>,
         error: Option<Failure>,
     },
@@ -132,8 +133,8 @@ pub struct Context {
     pub model: Option<String>,
     pub sandbox: Option<String>,
     pub approval_policy: Option<String>,
-    /// Only versions with turn markers give a context its turn's id.
-    pub has_turn_id: bool,
+    /// Only versions with turn markers write it.
+    pub turn_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -216,7 +216,8 @@ impl Turn {
             [Some(self.steps), self.repeats.counting_from(), self.polling.as_ref().map(|polling| polling.from_step)];
         let is_undecided =
             counts.into_iter().flatten().any(|from| from < MEMORY) || !self.ran_a_command && self.refused > 0;
-        origin_unseen && !self.is_complete() || self.start_unseen && is_undecided
+        let is_answered = matches!(self.ending, Some(Ending::Completed { message: Some(_), .. })) && self.ran_a_command;
+        origin_unseen && !self.is_complete() || self.start_unseen && is_undecided && !is_answered
     }
 
     pub(super) fn apply(&mut self, record: &Record<'_>, running: &mut Running) {
@@ -238,7 +239,8 @@ impl Turn {
                 self.did_chore = *has_result;
                 self.progress(Stage::Requested, mark);
             }
-            Body::TurnCompleted { message, error } => {
+            Body::TurnCompleted { id, message, error } => {
+                self.id = self.id.take().or(id.as_deref().map(str::to_owned));
                 self.error = error.clone().or(self.error.take());
                 self.complete(message.as_deref(), mark.at);
             }
@@ -448,7 +450,7 @@ fn passes_time(call: &Call) -> bool {
 fn shows_markers(record: &Record<'_>) -> bool {
     match &record.body {
         Body::MessageEvent { has_phase } => *has_phase,
-        Body::Context(context) => context.has_turn_id,
+        Body::Context(context) => context.turn_id.is_some(),
         _ => matches!(record.form, Form::Paginated(_)),
     }
 }

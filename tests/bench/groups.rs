@@ -85,7 +85,7 @@ fn ccusage(home: &Path) -> Case {
 }
 
 fn session() {
-    let home = inputs::home("small", 20, 400_000);
+    let home = inputs::home("small", 20, 400_000, 15);
     let mut writer = inputs::Writer::new(30);
     let path = writer.log.path_in(&home);
     writer.write(&path, 500_000, 15, true);
@@ -124,8 +124,9 @@ fn session() {
 
 fn scan() {
     for (title, home) in [
-        ("1,000 sessions, 500 MB", inputs::home("thousand", 1000, 480_000)),
-        ("100 sessions, 50 MB", inputs::home("hundred", 100, 480_000)),
+        ("1,000 sessions, 500 MB", inputs::home("thousand", 1000, 510_000, 15)),
+        ("1,000 sessions of one turn each, 500 MB", inputs::home("single-turns", 1000, 510_000, usize::MAX)),
+        ("100 sessions, 50 MB", inputs::home("hundred", 100, 510_000, 15)),
     ] {
         let mut all = cases(
             &["rg -c call_id {}", "hangpoint scan", "hangpoint scan --all", "hangpoint scan --all --json"],
@@ -138,7 +139,7 @@ fn scan() {
 
 fn many() {
     for count in [5000, 10_000, 50_000] {
-        let home = inputs::home(&format!("many-{count}"), count, 15_000);
+        let home = inputs::home(&format!("many-{count}"), count, 15_000, 15);
         let mut all =
             cases(&["rg -c call_id {}", "hangpoint", "hangpoint scan --all", "hangpoint scan --all --json"], &home);
         all.push(ccusage(&home));
@@ -191,7 +192,7 @@ fn shapes() {
 }
 
 fn cold() {
-    let (home, file) = (inputs::home("thousand", 1000, 480_000), inputs::session("2gb", 2_000_000_000, 15));
+    let (home, file) = (inputs::home("thousand", 1000, 510_000, 15), inputs::session("2gb", 2_000_000_000, 15));
     let mut all = cases(&["rg -c call_id {}", "hangpoint", "hangpoint scan --all"], &home);
     all.push(ccusage(&home));
     table("Cold cache: 1,000 sessions, 500 MB", &home, &all, || evict(&home));

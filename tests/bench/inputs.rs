@@ -123,12 +123,12 @@ impl Writer {
 }
 
 /// A home of sessions whose sizes lie around `size`. One in twenty has hung, and so has the newest.
-pub fn home(name: &str, count: u64, size: usize) -> PathBuf {
+pub fn home(name: &str, count: u64, size: usize, steps: usize) -> PathBuf {
     kept(name, |home| {
         for number in 0..count {
             let mut writer = Writer::new(number);
             let size = [size / 8, size / 4, size / 2, size, size * 25 / 8][writer.below(5)];
-            writer.write(&writer.log.path_in(home), size, 15, number % 20 == 7 || number + 1 == count);
+            writer.write(&writer.log.path_in(home), size, steps, number % 20 == 7 || number + 1 == count);
         }
     })
 }

@@ -19,7 +19,7 @@ pub fn seeded(cases: u32) -> Config {
 }
 
 pub fn reading(window: Option<u64>) -> Reading {
-    Reading { window, notable: Patience::default().least(), is_growing: false }
+    Reading { window, notable: Patience::default().least(), is_growing: false, wants_settings: true }
 }
 
 fn judge(log: &Log) -> Verdict {

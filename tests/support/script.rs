@@ -36,7 +36,7 @@ impl Script {
     }
 
     fn begun(began: Time, salt: u64) -> Self {
-        let context = json!({"turn_id": "t", "cwd": "/home/dev/app", "approval_policy": "never",
+        let context = json!({"cwd": "/home/dev/app", "approval_policy": "never",
             "sandbox_policy": {"type": "danger-full-access"}, "model": "gpt-5.5"});
         Self { id: uuid(began, salt), text: String::new(), began, clock: None, calls: 0, context }
     }
@@ -91,12 +91,13 @@ impl Script {
     }
 
     pub fn start(&mut self) -> &mut Self {
-        self.event(json!({"type": "task_started", "turn_id": uuid(self.now(), 1)}))
+        self.context["turn_id"] = uuid(self.now(), 1).into();
+        self.event(json!({"type": "task_started", "turn_id": self.context["turn_id"]}))
     }
 
     pub fn turn(&mut self) -> &mut Self {
-        let context = self.context.clone();
-        self.start().record("turn_context", context).prompt()
+        let context = self.start().context.clone();
+        self.record("turn_context", context).prompt()
     }
 
     pub fn prompt(&mut self) -> &mut Self {
@@ -158,7 +159,7 @@ impl Script {
     }
 
     pub fn end(&mut self, message: Option<&str>) -> &mut Self {
-        self.event(json!({"type": "task_complete", "last_agent_message": message}))
+        self.event(json!({"type": "task_complete", "turn_id": self.context["turn_id"], "last_agent_message": message}))
     }
 
     pub fn done(&mut self) -> &mut Self {

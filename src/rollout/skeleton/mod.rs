@@ -78,7 +78,7 @@ impl Skeleton {
             Body::TurnStarted { id } => {
                 json!({"type": "task_started", "turn_id": id.as_deref().map(|id| self.numbers.id(id))})
             }
-            Body::TurnCompleted { message, error } => {
+            Body::TurnCompleted { message, error, .. } => {
                 let message = message.as_ref().filter(|message| !message.is_empty()).map(|_| WITHHELD);
                 json!({"type": "task_complete", "last_agent_message": message, "error": error.as_ref().map(failure)})
             }
@@ -204,7 +204,7 @@ fn folder(cwd: Option<&str>) -> Option<&'static str> {
 
 fn context(context: &Context) -> Value {
     json!({
-        "turn_id": context.has_turn_id.then_some(WITHHELD),
+        "turn_id": context.turn_id.as_deref().map(redact::id),
         "cwd": folder(context.cwd.as_deref()),
         "model": context.model.as_deref().map(redact::model),
         "approval_policy": context.approval_policy.as_deref().map(redact::approval_policy),
