@@ -35,10 +35,11 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<Exit> {
         let (inspector, target) = (self.depth.inspector(), self.which.target()?);
-        let (inspection, beside) = match &self.skeleton {
+        let (mut inspection, beside) = match &self.skeleton {
             Some(path) => inspector.inspect_with_skeleton(&target, path)?,
             None => (inspector.inspect(&target)?, Vec::new()),
         };
+        inspection.add_last_steps();
         let config = inspection.log.as_ref().and_then(|log| inspector.config_of(log));
         let report = output::report::Report::new(&inspection.verdict, config.as_deref(), self.include_commands);
         let write = |out: &mut dyn Write| -> io::Result<()> {

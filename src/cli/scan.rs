@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{Depth, ExitZero, Format, Home, duration};
 use super::{Exit, complain};
-use crate::diagnosis::{Status, Verdict};
+use crate::diagnosis::Status;
 use crate::inspect::scan::Filter;
 use crate::time::Time;
 use crate::{codex, output};
@@ -67,7 +67,7 @@ impl Scan {
             anyhow::bail!("found no rollout that could be read");
         }
         self.format.print(&scan.listed, |width| output::scan::render(&scan, width))?;
-        let exit = match scan.listed.iter().any(Verdict::is_hang) {
+        let exit = match scan.listed.iter().any(|verdict| verdict.is_hang()) {
             true => Exit::Finding,
             false if scan.listed.iter().any(|verdict| verdict.status == Status::Failed) => Exit::FailedTurn,
             false => Exit::Fine,

@@ -20,10 +20,10 @@ pub struct Program {
 
 impl Program {
     pub fn find(name: &OsStr) -> Option<Self> {
-        let path = std::path::absolute(which::which(name).ok()?).ok()?;
-        let words = through_npm_shim(&path).unwrap_or_else(|| vec![path.clone().into()]);
         let is_path = Path::new(name).components().count() > 1;
         let name = if is_path { std::path::absolute(name).ok()?.into() } else { name.to_owned() };
+        let path = std::path::absolute(which::which(&name).ok()?).ok()?;
+        let words = through_npm_shim(&path).unwrap_or_else(|| vec![path.clone().into()]);
         Some(Self { name, path, words })
     }
 

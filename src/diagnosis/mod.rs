@@ -21,6 +21,7 @@ pub use evidence::{Evidence, Live, Log, Writer};
 pub use failure::failed;
 pub use rules::{awaits_agents, hinges_on_policy};
 pub use run::{EndedBy, Run};
+pub use steps::last_steps;
 pub use unlogged::{Launch, diagnose_unlogged};
 pub use verdict::*;
 
@@ -53,7 +54,10 @@ pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
         unanswered_calls: own_calls.map(UnansweredCall::of).collect(),
         earlier: log.session.past.iter().filter_map(|past| earlier(log, past, evidence)).collect(),
         warnings: warnings::of(log, status, evidence),
-        steps: shown_turn.filter(|turn| !turn.inherited).map(steps::last_of).unwrap_or_default(),
+        steps: shown_turn
+            .filter(|turn| !turn.inherited && status != Status::Completed)
+            .map(last_steps)
+            .unwrap_or_default(),
         read: Some(Coverage { bytes: log.reader.offset - log.from, total_bytes: log.reader.offset }),
         hang_point,
         error,

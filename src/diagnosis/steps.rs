@@ -7,7 +7,7 @@ use crate::session::{Step, Turn};
 /// How many of a turn's last calls a verdict lists.
 const SHOWN: usize = 10;
 
-pub fn last_of(turn: &Turn) -> Vec<StepInfo> {
+pub fn last_steps(turn: &Turn) -> Vec<StepInfo> {
     let open = turn.batch.iter().take(SHOWN / 2);
     let answered = turn.recent.iter().skip((turn.recent.len() + open.len()).saturating_sub(SHOWN));
     answered.chain(open).map(|step| StepInfo::of(step, turn.has_true_durations())).collect()

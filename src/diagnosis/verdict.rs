@@ -28,7 +28,7 @@ pub struct Verdict {
     /// What differs from the last comparable session that completed.
     pub changes: Vec<Change>,
     pub warnings: Vec<Sentence>,
-    /// The last calls of the session that holds the hang point.
+    /// The last calls before the hang point or the failure, in the session that has it.
     pub steps: Vec<StepInfo>,
     pub read: Option<Coverage>,
     /// Present only for a session that `hangpoint run` launched.

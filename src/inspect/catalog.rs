@@ -27,9 +27,9 @@ pub struct Catalog {
 #[derive(Debug)]
 pub struct Entry {
     pub path: PathBuf,
-    header: OnceLock<Option<Header>>,
+    header: OnceLock<Option<Box<Header>>>,
     /// Its settings if it completed, and else `None`.
-    pub completed: OnceLock<Option<SessionInfo>>,
+    pub completed: OnceLock<Option<Box<SessionInfo>>>,
 }
 
 /// How a file ends.
@@ -61,10 +61,9 @@ impl Catalog {
 
     fn new(home: Option<&Path>, folders: &[PathBuf], depth: usize) -> Self {
         let listing = find::list(folders, depth);
-        let entry = |path| Entry { path, header: OnceLock::new(), completed: OnceLock::new() };
         Self {
             home: home.map(Path::to_owned),
-            entries: listing.files.into_iter().map(entry).collect(),
+            entries: listing.files.into_iter().map(Entry::new).collect(),
             problems: listing
                 .problems
                 .into_iter()
@@ -138,18 +137,22 @@ impl Catalog {
 }
 
 impl Entry {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, header: OnceLock::new(), completed: OnceLock::new() }
+    }
+
     pub fn header(&self) -> Option<&Header> {
-        self.header.get_or_init(|| load::read_header(&Rollout::open(&self.path).ok()?).ok()?).as_ref()
+        self.header.get_or_init(|| load::read_header(&Rollout::open(&self.path).ok()?).ok()?.map(Box::new)).as_deref()
     }
 
     /// Its header, if that was read already.
     pub fn known_header(&self) -> Option<&Header> {
-        self.header.get()?.as_ref()
+        self.header.get()?.as_deref()
     }
 
     /// Saves reading the header again.
     pub fn remember(&self, header: Option<&Header>) {
-        self.header.get_or_init(|| header.cloned());
+        self.header.get_or_init(|| header.cloned().map(Box::new));
     }
 
     pub fn id(&self) -> Option<&str> {

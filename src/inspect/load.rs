@@ -79,7 +79,8 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         if from == 0 {
             reader.require_records()?;
         } else if session.lacks_history() || observer.lacks_history() {
-            window = (end - from).max(1).saturating_mul(4);
+            // Each try starts over, so a last one that is nearly the whole file is not worth making.
+            window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
             continue;
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);

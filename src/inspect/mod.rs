@@ -55,6 +55,16 @@ pub struct Inspection {
     pub log: Option<Log>,
 }
 
+impl Inspection {
+    /// A verdict has no steps for a turn that completed, and a report shows them all the same.
+    pub fn add_last_steps(&mut self) {
+        let turn = self.log.as_ref().and_then(|log| log.session.turn.as_ref()).filter(|turn| !turn.inherited);
+        self.verdict.steps.extend(
+            turn.filter(|_| self.verdict.status == Status::Completed).map(diagnosis::last_steps).unwrap_or_default(),
+        );
+    }
+}
+
 impl Inspector {
     pub fn new(patience: Patience, full: bool) -> Self {
         Self {
@@ -216,9 +226,9 @@ impl Inspector {
                 Evidence { now: self.now, patience: self.patience, writer: Writer::Gone, config: None, console: None };
             Some(diagnosis::diagnose(&log, &evidence))
                 .filter(|verdict| verdict.status == Status::Completed)
-                .map(|verdict| verdict.session)
+                .map(|verdict| verdict.session.into())
         };
-        entry.completed.get_or_init(judge).as_ref()
+        entry.completed.get_or_init(judge).as_deref()
     }
 }
 

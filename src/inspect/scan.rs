@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Entry};
 use super::target::absolute;
 use super::{Inspector, Reading, load};
 use crate::diagnosis::{Status, Verdict};
-use crate::rollout::{Header, NotARollout, find};
+use crate::rollout::{NotARollout, find};
 use crate::time::Time;
 
 /// Which sessions are wanted.
@@ -36,7 +37,7 @@ pub struct Files {
 #[derive(Debug)]
 pub struct Scan {
     /// Newest first.
-    pub listed: Vec<Verdict>,
+    pub listed: Vec<Box<Verdict>>,
     /// How many sessions fit the filter's time and folder.
     pub sessions: u64,
     /// How many of the unlisted ones hung earlier and went on.
@@ -51,9 +52,10 @@ pub struct Scan {
 
 struct Scanned<'a> {
     path: &'a Path,
-    header: Option<Header>,
-    is_named: bool,
-    verdict: Verdict,
+    /// For a sub-agent that the user did not name: its parent's id, which on 0.133 a review lacks.
+    child_of: Option<Option<String>>,
+    /// Boxed, as it is moved several times.
+    verdict: Box<Verdict>,
 }
 
 impl Files {
@@ -97,62 +99,42 @@ impl Inspector {
 
     /// Calls `on_file` as each file is done, from any thread.
     pub fn scan(&self, files: Files, filter: &Filter, on_file: impl Fn() + Sync) -> Scan {
-        let reading = if self.reading.window.is_some_and(|window| files.outweigh(window)) {
-            self.reading.brief()
-        } else {
-            self.reading
-        };
-        let reading = Reading { wants_settings: filter.wants_settings || filter.cwd.is_some(), ..reading };
-        let results: Vec<_> = files
-            .paths
-            .par_iter()
-            .with_max_len(16)
-            .map(|(path, is_named)| {
+        let is_large = self.reading.window.is_some_and(|window| files.outweigh(window));
+        let wants_settings = filter.wants_settings || filter.cwd.is_some();
+        let reading = Reading { wants_settings, ..if is_large { self.reading.brief() } else { self.reading } };
+        let (scanned, failed): (Vec<_>, Vec<_>) =
+            files.paths.par_iter().with_max_len(64).partition_map(|(path, is_named)| {
                 let result = self.scan_file(path, *is_named, filter, reading);
                 on_file();
-                result.map_err(|error| (path, is_named, error))
-            })
-            .collect();
-        let (mut scanned, mut problems, mut read_any) = (Vec::new(), files.problems.clone(), false);
-        for result in results {
-            match result {
-                Ok(one) => {
-                    read_any = true;
-                    scanned.extend(one);
-                }
-                // A folder may hold other JSON Lines, such as Codex's own history.
-                Err((path, false, error)) if error.is::<NotARollout>() && !find::is_named_by_codex(path) => {}
-                Err((path, _, error)) => problems.push(format!("{}: {error:#}", path.display())),
-            }
-        }
-        let ids: HashSet<String> = files
-            .paths
+                result.map_or_else(|error| Either::Right((path, *is_named, error)), Either::Left)
+            });
+        // A folder may hold other JSON Lines, such as Codex's own history.
+        let reported = failed
             .iter()
-            .filter_map(|(path, _)| find::id_in_name(path).map(str::to_owned))
-            .chain(scanned.iter().filter_map(|one| one.verdict.session.id.clone()))
+            .filter(|(path, is_named, error)| *is_named || find::is_named_by_codex(path) || !error.is::<NotARollout>());
+        let problems = files
+            .problems
+            .iter()
+            .cloned()
+            .chain(reported.map(|(path, _, error)| format!("{}: {error:#}", path.display())))
             .collect();
-        let has_roots = scanned.iter().any(|one| !one.is_subagent());
-        // A sub-agent shows in its parent's verdict. On 0.133 a review does not name its parent.
-        let is_folded = |one: &Scanned<'_>| {
-            let parent = one.header.as_ref().and_then(|header| header.parent.as_ref());
-            one.is_subagent() && !one.is_named && has_roots && parent.is_none_or(|parent| ids.contains(parent))
-        };
-        scanned.retain(|one| !is_folded(one) && filter.admits(&one.verdict));
+        let read_any = !scanned.is_empty();
+        let mut scanned = fold_in_children(scanned.into_iter().flatten().collect(), &files);
+        scanned.retain(|one| filter.admits(&one.verdict));
         let sessions = scanned.len() as u64;
-        let is_listed = |verdict: &Verdict| filter.all || verdict.is_hang() || verdict.status == Status::Failed;
-        let recovered =
-            scanned.iter().filter(|one| !is_listed(&one.verdict) && !one.verdict.earlier.is_empty()).count() as u64;
         let is_partial = scanned.iter().filter_map(|one| one.verdict.read).any(|read| read.bytes < read.total_bytes);
-        scanned.retain(|one| is_listed(&one.verdict));
-        scanned
-            .par_iter_mut()
-            .filter(|_| filter.wants_settings)
-            .for_each(|one| self.compare_at(&mut one.verdict, one.path));
+        let unlisted =
+            scanned.extract_if(.., |one| !filter.all && !one.verdict.is_hang() && one.verdict.status != Status::Failed);
+        let recovered = unlisted.filter(|one| !one.verdict.earlier.is_empty()).count() as u64;
+        if filter.wants_settings {
+            scanned.par_iter_mut().for_each(|one| self.compare_at(&mut one.verdict, one.path));
+        }
         let mut listed: Vec<_> = scanned.into_iter().rev().map(|one| one.verdict).collect();
         listed.sort_by_cached_key(|verdict| std::cmp::Reverse(verdict.session.last_record_at));
         Scan { listed, sessions, recovered, is_partial, problems, read_any }
     }
 
+    /// `None` for a file that is too old to be wanted.
     fn scan_file<'a>(
         &self,
         path: &'a Path,
@@ -160,28 +142,40 @@ impl Inspector {
         filter: &Filter,
         reading: Reading,
     ) -> Result<Option<Scanned<'a>>> {
-        let catalog =
-            (!is_named && filter.wants_settings || filter.active_since.is_some()).then(|| self.catalog_around(path));
-        let entry = catalog.as_ref().and_then(|catalog| catalog.entry(path));
-        if let (Some(entry), Some(since), false) = (entry, filter.active_since, find::is_compressed(path))
-            && entry.last(self.reading)?.at < Some(since)
+        if filter.active_since.is_some()
+            && !find::is_compressed(path)
+            && Entry::new(path.to_owned()).last(reading)?.at < filter.active_since
         {
             return Ok(None);
         }
         let mut log = load(path, reading, &mut ())?;
-        let verdict = self.judge(&mut log);
-        if let Some(entry) = entry {
+        let verdict = Box::new(self.judge(&mut log));
+        // What `changes` needs of a predecessor is at hand now.
+        let catalog = (filter.wants_settings && !is_named).then(|| self.catalog_around(path));
+        if let Some(entry) = catalog.as_ref().and_then(|catalog| catalog.entry(path)) {
             entry.remember(log.header());
-            let _ = entry.completed.set((verdict.status == Status::Completed).then(|| verdict.session.clone()));
+            let _ = entry.completed.set((verdict.status == Status::Completed).then(|| verdict.session.clone().into()));
         }
-        Ok(Some(Scanned { path, header: log.session.header, is_named, verdict }))
+        let child_of =
+            log.session.header.filter(|header| header.source.is_subagent() && !is_named).map(|header| header.parent);
+        Ok(Some(Scanned { path, child_of, verdict }))
     }
 }
 
-impl Scanned<'_> {
-    fn is_subagent(&self) -> bool {
-        self.header.as_ref().is_some_and(|header| header.source.is_subagent())
+/// Drops the sub-agents that show in a parent's verdict.
+fn fold_in_children<'a>(mut scanned: Vec<Scanned<'a>>, files: &Files) -> Vec<Scanned<'a>> {
+    let roots = scanned.iter().filter(|one| one.child_of.is_none()).count();
+    if roots > 0 && roots < scanned.len() {
+        let in_names = files.paths.iter().filter_map(|(path, _)| find::id_in_name(path));
+        let ids: HashSet<String> = in_names
+            .chain(scanned.iter().filter_map(|one| one.verdict.session.id.as_deref()))
+            .map(str::to_owned)
+            .collect();
+        scanned.retain(|one| {
+            one.child_of.as_ref().is_none_or(|parent| parent.as_ref().is_some_and(|parent| !ids.contains(parent)))
+        });
     }
+    scanned
 }
 
 impl Filter {

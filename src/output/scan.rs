@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use comfy_table::{Table, presets};
+use comfy_table::{ColumnConstraint, Row, Table, Width, presets};
+use rayon::prelude::*;
+use unicode_width::UnicodeWidthStr;
 
 use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
 use crate::diagnosis::{Status, Verdict};
@@ -12,6 +14,8 @@ use crate::sentence::Count;
 const HEADER: [&str; 6] = ["LAST ACTIVE", "SESSION", "STATUS", "KIND", "CODEX", "WHAT"];
 /// The end of an id is random, where its start is the time and so is shared.
 const ID_END: usize = 8;
+/// How many rows are laid out together.
+const PART: usize = 128;
 
 pub fn render(scan: &Scan, width: usize) -> Page {
     let mut page = Page::new(width);
@@ -23,23 +27,31 @@ pub fn render(scan: &Scan, width: usize) -> Page {
     page
 }
 
-fn table(page: &mut Page, verdicts: &[Verdict]) {
+fn table(page: &mut Page, verdicts: &[Box<Verdict>]) {
     let this_year = verdicts.iter().find_map(|verdict| verdict.session.last_record_at).map(|time| time.local("%Y"));
-    let rows: Vec<[String; 5]> = verdicts.iter().map(|verdict| fixed_cells(verdict, this_year.as_deref())).collect();
-    let column =
-        |index: usize| rows.iter().map(|row| row[index].chars().count()).fold(HEADER[index].len(), usize::max) + 1;
-    let room = page.width.saturating_sub((0..5).map(column).sum()).max(8);
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(HEADER);
-    for (row, verdict) in rows.into_iter().zip(verdicts) {
-        table.add_row(row.into_iter().chain([clip(&what(verdict), room)]));
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 1)));
-    let mut lines = table.lines();
-    page.line(&[(BOLD, &lines.next().unwrap_or_default())]);
-    for (line, verdict) in lines.zip(verdicts) {
+    let rows: Vec<[String; 5]> =
+        verdicts.par_iter().map(|verdict| fixed_cells(verdict, this_year.as_deref())).collect();
+    let widths = [0, 1, 2, 3, 4]
+        .map(|index| rows.iter().map(|row| row[index].width()).fold(HEADER[index].len(), usize::max) + 1);
+    let room = page.width.saturating_sub(widths.iter().sum()).max(8);
+    // With fixed widths, the parts of a long table line up and can be laid out side by side.
+    let lay_out = |rows: &mut dyn Iterator<Item = Row>| -> Vec<String> {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).add_rows(rows);
+        for (column, width) in table.column_iter_mut().zip(widths.into_iter().chain([room + 1])) {
+            column.set_padding((0, 1)).set_constraint(ColumnConstraint::Absolute(Width::Fixed(width as u16)));
+        }
+        table.lines().collect()
+    };
+    let lines = rows.par_chunks(PART).zip(verdicts.par_chunks(PART)).flat_map_iter(|(rows, verdicts)| {
+        lay_out(
+            &mut rows.iter().zip(verdicts).map(|(row, verdict)| row.iter().chain([&clip(&what(verdict), room)]).into()),
+        )
+    });
+    page.line(&[(BOLD, &lay_out(&mut [HEADER.into()].into_iter()).concat())]);
+    for (line, verdict) in lines.collect::<Vec<_>>().iter().zip(verdicts) {
         let status: &str = verdict.status.into();
-        let (before, after) = line.split_once(status).unwrap_or((&line, ""));
+        let (before, after) = line.split_once(status).unwrap_or((line, ""));
         page.line(&[(PLAIN, before), (style_of(verdict.status), status), (PLAIN, after)]);
     }
 }

@@ -31,9 +31,7 @@ pub fn render(verdict: &Verdict, width: usize) -> Page {
     verdict.error.iter().for_each(|error| turn_error(&mut page, error));
     page.gap();
     session(&mut page, verdict);
-    if verdict.status != Status::Completed {
-        steps(&mut page, verdict);
-    }
+    steps(&mut page, verdict);
     if let Some(point) = verdict.hang_point.as_ref() {
         page.section("Could also be", point.alternatives.iter().map(|alternative| alternative.why.as_str()));
     }

@@ -18,6 +18,8 @@ mod tree;
 mod files;
 #[cfg(unix)]
 mod unix_keeper;
+#[cfg(windows)]
+mod windows_arguments;
 
 use std::collections::HashMap;
 use std::ffi::OsString;

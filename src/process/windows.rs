@@ -13,8 +13,8 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE};
 
-pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, is_alive, table};
-use super::{WrittenFile, WrittenFiles};
+pub use super::sysinfo_table::{START_TIME_GRAIN, is_alive, table};
+use super::{Process, WrittenFile, WrittenFiles};
 
 /// Whether [`written_files`] is cheap enough to ask of every process.
 pub const CAN_ASK_EVERY_PROCESS: bool = false;
@@ -43,6 +43,13 @@ struct HandleEntry {
 pub(super) unsafe fn owned(handle: HANDLE) -> Option<OwnedHandle> {
     // SAFETY: as the caller promises.
     (!handle.is_null()).then(|| unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+pub fn add_details(processes: &mut [Process]) {
+    super::sysinfo_table::add_details(processes);
+    for process in processes {
+        process.arguments = super::windows_arguments::arguments(process.pid).unwrap_or_default();
+    }
 }
 
 /// The files with this extension that these processes hold open for writing.

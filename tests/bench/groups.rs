@@ -212,7 +212,8 @@ fn guard() {
         .unwrap()
         .settings()
         .map(|setting| format!("-c {setting}"))
-        .join(" ");
+        .join(" ")
+        + " -c analytics.enabled=false";
     println!("\n### `run` and `watch`\n\n| measure | result |\n|---|--:|");
     let notes = format!("STAND_IN_NOTES={}", folder().display());
     let with_steps = |steps: &str, mut case: Case| {

@@ -152,6 +152,7 @@ impl Session {
                         println!("Done.");
                     }
                 }
+                "approve" => _ = self.script.say("APPROVED").end(Some("APPROVED")),
                 "empty" => _ = self.script.end(None),
                 "refused" => _ = self.script.command("dir").output("`dir` rejected: blocked by policy"),
                 "call" => {
