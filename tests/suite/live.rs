@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::Value;
 
-use crate::scratch::{Launch, Running, Scratch, eventually, is, mentions, rollouts};
+use crate::scratch::{Launch, Running, Scratch, eventually, is, mentions};
 use crate::script::Script;
 
 /// The verdict on a live stand-in once it counts as hung, after checking that it counts as running before.
@@ -160,7 +160,7 @@ fn watch_survives_a_file_that_is_moved_and_one_that_is_replaced() {
     let scratch = Scratch::new();
     let _codex = scratch.unguarded("turn ready await-go sleep=2500 answer");
     let (watch, lines) = watching(&scratch, &[]);
-    let (path, archive) = (rollouts(&scratch.home).remove(0), scratch.home.join("archived_sessions"));
+    let (path, archive) = (crate::scratch::rollouts(&scratch.home).remove(0), scratch.home.join("archived_sessions"));
     fs::create_dir(&archive).and_then(|()| fs::rename(&path, archive.join(path.file_name().unwrap()))).unwrap();
     assert!(lines.into_iter().any(|line| line.starts_with("Completed")));
     watch.finish().exits(0);
@@ -168,7 +168,11 @@ fn watch_survives_a_file_that_is_moved_and_one_that_is_replaced() {
     let (scratch, mut log) = (Scratch::new(), Script::live());
     let _codex = scratch.unguarded("turn work=3 ready hang");
     let (watch, lines) = watching(&scratch, &[]);
-    fs::rename(scratch.file("new.jsonl", &log.header().turn().end(None).text), &rollouts(&scratch.home)[0]).unwrap();
+    fs::rename(
+        scratch.file("new.jsonl", &log.header().turn().end(None).text),
+        &crate::scratch::rollouts(&scratch.home)[0],
+    )
+    .unwrap();
     assert!(lines.into_iter().any(|line| line.starts_with("Failed")));
     watch.finish().exits(3);
 }
