@@ -40,7 +40,7 @@ impl Check {
             || complain("rehearsing both roles against a scripted model. Your hooks and MCP servers will run.");
         let limit = (!self.accept).then_some(self.timeout);
         Ok(match check(&guard, &self.installed.codex, &self.installed.home()?, limit, announce)? {
-            Checked::Interrupted(signal) => Exit::Code(128 + i32::from(signal)),
+            Checked::Interrupted(stop) => Exit::Code(stop.exit_code()),
             Checked::Done(check) => {
                 self.format.print(&[&check], |width| output::check::render(&check, prose(width)))?;
                 if check.accepted { Exit::Fine } else { Exit::Finding.forgiven(self.exit.exit_zero) }

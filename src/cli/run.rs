@@ -12,8 +12,8 @@ use super::options::{Color, Installed, Stall, duration};
 use super::{Exit, complain};
 use crate::codex::Role;
 use crate::process::{self, Entry};
-use crate::supervise::run::{REFUSED, Request, run};
-use crate::supervise::{Limits, Stdin};
+use crate::supervise::run::{REFUSED, run};
+use crate::supervise::{Limits, Request, Stdin};
 
 #[derive(Args, Debug)]
 #[command(after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\

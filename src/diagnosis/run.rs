@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ProcessInfo;
 use crate::codex::Role;
+use crate::process::Stop;
 use crate::time::Time;
 
 /// One launch of Codex. It holds the prompt's answer and the arguments, so it is private.
@@ -49,4 +50,10 @@ pub enum EndedBy {
     Killed,
     /// Codex was not launched: it is missing, or the request was refused.
     NotLaunched,
+}
+
+impl From<Stop> for EndedBy {
+    fn from(stop: Stop) -> Self {
+        if stop == Stop::Killed { Self::Killed } else { Self::Signal }
+    }
 }

@@ -1,5 +1,7 @@
 //! The verdict. These types are the JSON contract, and their comments are its schema's descriptions.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -294,13 +296,21 @@ impl Verdict {
     }
 }
 
+const EXEC_ORIGINATOR: &str = "codex_exec";
+
 impl SessionInfo {
+    /// What is known of a `codex exec` that has no rollout.
+    pub fn unlogged(started_at: Time, cwd: Option<&Path>) -> Self {
+        let cwd = cwd.map(|cwd| cwd.display().to_string());
+        Self { originator: Some(EXEC_ORIGINATOR.to_owned()), cwd, started_at: Some(started_at), ..Self::default() }
+    }
+
     /// Whether the session ran on Windows, going by its folder.
     pub fn is_windows(&self) -> bool {
         self.cwd.as_deref().and_then(Platform::of_folder) == Some(Platform::Windows)
     }
 
     pub fn is_headless(&self) -> bool {
-        self.originator.as_deref() == Some("codex_exec")
+        self.originator.as_deref() == Some(EXEC_ORIGINATOR)
     }
 }

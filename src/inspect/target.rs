@@ -157,12 +157,7 @@ impl Inspector {
             return None;
         }
         let (cwd, since) = (process.cwd.clone().unwrap_or_default(), process.started);
-        let session = SessionInfo {
-            originator: Some("codex_exec".to_owned()),
-            cwd: process.cwd.as_ref().map(|cwd| cwd.display().to_string()),
-            started_at: Some(since),
-            ..SessionInfo::default()
-        };
+        let session = SessionInfo::unlogged(since, process.cwd.as_deref());
         let config = Some(Config::with_project(home, &cwd).into());
         let evidence = Evidence {
             now: self.now,

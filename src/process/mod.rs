@@ -156,6 +156,13 @@ pub enum Stop {
     Killed,
 }
 
+impl Stop {
+    /// As a shell reports a death by this signal.
+    pub fn exit_code(self) -> i32 {
+        128 + if let Self::Signal(signal) = self { signal.into() } else { 9 }
+    }
+}
+
 /// Ends a [`Guard::wait`] early, from any thread.
 #[derive(Clone)]
 pub struct Waker(Sender<Option<Stop>>);

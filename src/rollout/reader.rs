@@ -148,7 +148,9 @@ impl Reader {
         let body = Envelope::glance(piece).as_ref().and_then(decode::body);
         let harmless =
             matches!(body, Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. }));
-        if !was_retried && !harmless {
+        // Stray text, such as the fence around a pasted log, was never part of a record.
+        let is_stray = !piece.starts_with(b"{") && !piece.ends_with(b"}");
+        if !was_retried && !harmless && !is_stray {
             self.damage.last_loss = Some(self.offset);
         }
     }

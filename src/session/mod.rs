@@ -3,6 +3,7 @@
 //! The fold can start anywhere and be fed more, so a whole file, a tail and a live file share it.
 //! It does no I/O, and keeps no more of a giant session than of a small one.
 
+mod advance;
 mod pairing;
 mod repeats;
 mod running;

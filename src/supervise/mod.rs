@@ -3,14 +3,17 @@
 pub mod check;
 mod input;
 mod limits;
+mod plan;
 mod probe;
 mod readback;
 mod record;
 mod resume;
 pub mod run;
 mod streams;
+mod version;
 mod view;
 mod watchdog;
 
 pub use input::Stdin;
 pub use limits::Limits;
+pub use plan::Request;

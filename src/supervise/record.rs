@@ -4,13 +4,14 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::run::{REFUSED, Request, TIMED_OUT};
+use super::Request;
+use super::run::{REFUSED, TIMED_OUT};
 use super::streams::Outlet;
 use super::watchdog::Ending;
 use crate::diagnosis::{EndedBy, ProcessInfo, Run, SessionInfo, Status, Verdict};
 use crate::output::{status_line, text};
-use crate::process::quote;
-use crate::sentence::{Count, Private, Sentence, excerpt};
+use crate::process::{Stop, quote};
+use crate::sentence::{Count, Sentence, excerpt};
 use crate::state::State;
 use crate::time::Time;
 use crate::{atomic, say};
@@ -154,7 +155,7 @@ impl<'a> Recorder<'a> {
             EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
             EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),
             EndedBy::Timeout | EndedBy::CommandTimeout | EndedBy::IdleTimeout | EndedBy::StartupTimeout => TIMED_OUT,
-            _ => ending.signal.map_or(REFUSED, |signal| 128 + i32::from(signal)),
+            _ => ending.stop.map_or(REFUSED, Stop::exit_code),
         };
         self.warn_of(&verdict, by, code, ending.policy_confirmed);
         let (result, went_wrong) = (self.result(&verdict), code != 0 || verdict.status != Status::Completed);
@@ -230,12 +231,12 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn list(&self, what: &str, processes: &[ProcessInfo]) {
+    fn list(&self, what: &'static str, processes: &[ProcessInfo]) {
         for process in processes.iter().take(MOST_LISTED) {
             self.stderr.say(format_args!("{what}: process {}, {}", process.pid, excerpt(&process.command, 100)));
         }
         if processes.len() > MOST_LISTED {
-            self.stderr.say(say!("{}: {} more, which --result lists", Private(what), processes.len() - MOST_LISTED));
+            self.stderr.say(say!("{}: {} more, which --result lists", what, processes.len() - MOST_LISTED));
         }
     }
 

@@ -1,28 +1,24 @@
 //! `hangpoint run`: one Codex in a role, from the request to the result.
 
-use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use semver::{Version, VersionReq};
+use anyhow::{Result, ensure};
+use semver::Version;
 
 use super::input::{Input, Readiness, SILENCE};
+use super::plan::{Plan, Request};
 use super::probe::{PROBE_LIMIT, probe};
 use super::record::Recorder;
-use super::resume::{self, Resumed};
 use super::streams::Outlet;
+use super::version;
 use super::watchdog::{Ending, Launch, Owner, supervise};
-use super::{Limits, Stdin};
-use crate::codex::Role;
-use crate::codex::arguments::{Arguments, Subcommand};
+use crate::codex::arguments::Arguments;
 use crate::codex::program::Program;
-use crate::diagnosis::{self, EndedBy, Evidence, Patience, SessionInfo, Status, Verdict, Writer};
+use crate::diagnosis::{self, EndedBy, Evidence, SessionInfo, Status, Verdict, Writer};
 use crate::process::{self, Guard, Stop};
 use crate::say;
 use crate::sentence::{Private, Sentence};
-use crate::state::State;
 use crate::time::Time;
 
 /// A limit ended unfinished work.
@@ -30,37 +26,6 @@ pub const TIMED_OUT: i32 = 124;
 /// A guard ended or refused the run, or hangpoint itself failed.
 pub const REFUSED: i32 = 125;
 pub const NOT_FOUND: i32 = 127;
-
-#[derive(Debug)]
-pub struct Request {
-    pub role: Role,
-    pub prompt: Option<String>,
-    pub codex_arguments: Vec<String>,
-    pub codex: OsString,
-    pub home: PathBuf,
-    pub folder: Option<PathBuf>,
-    pub stdin: Stdin,
-    pub hooks: bool,
-    pub expected_version: Option<VersionReq>,
-    pub limits: Limits,
-    pub patience: Patience,
-    pub keeps_background: bool,
-    pub result_file: Option<PathBuf>,
-    pub is_dry_run: bool,
-    /// Whether the diagnosis on stderr is coloured.
-    pub is_styled: bool,
-}
-
-/// All that is settled before the launch.
-struct Plan {
-    program: Program,
-    version: Option<Version>,
-    arguments: Arguments,
-    words: Vec<String>,
-    folder: PathBuf,
-    resumed: Option<Resumed>,
-    takes_prompt: bool,
-}
 
 /// An end before Codex was launched.
 struct Early {
@@ -77,7 +42,7 @@ struct Runner<'a> {
     recorder: Recorder<'a>,
     input: Input,
     /// The version that was asked, until a rollout has confirmed it.
-    unconfirmed_version: Option<Option<Version>>,
+    unconfirmed_version: Option<Version>,
 }
 
 /// Returns the exit code.
@@ -112,9 +77,7 @@ impl Runner<'_> {
         }
         let prompt = self.await_input(&plan)?;
         self.recorder.run.arguments.clone_from(&plan.words);
-        self.recorder.codex_version = plan.version.as_ref().map(Version::to_string);
         self.recorder.begin(self.session()).map_err(|error| self.refused(&error))?;
-        self.unconfirmed_version = Some(plan.version.clone());
         let mut command = plan.program.command();
         command.args(&plan.words);
         crate::codex::set_home(&mut command, &self.request.home);
@@ -126,7 +89,7 @@ impl Runner<'_> {
             folder: plan.folder.clone(),
             prints_events: plan.arguments.prints_events(),
             is_ephemeral: plan.arguments.has("--ephemeral"),
-            resumed: plan.resumed.as_ref().filter(|_| plan.arguments.subcommand == Some(Subcommand::Resume)),
+            resumed: plan.resumed.as_ref(),
             started: self.started,
             limits: self.request.limits,
             patience: self.request.patience,
@@ -142,11 +105,7 @@ impl Runner<'_> {
     }
 
     fn session(&self) -> SessionInfo {
-        SessionInfo {
-            originator: Some("codex_exec".to_owned()),
-            started_at: Some(self.started),
-            ..SessionInfo::default()
-        }
+        SessionInfo::unlogged(self.started, None)
     }
 
     fn early(&self, by: EndedBy, code: i32, why: Sentence) -> Early {
@@ -158,12 +117,11 @@ impl Runner<'_> {
     }
 
     fn stopped(&self, stop: Stop) -> Early {
-        let (by, code) = if let Stop::Signal(signal) = stop {
-            (EndedBy::Signal, 128 + i32::from(signal))
-        } else {
-            (EndedBy::Killed, REFUSED)
-        };
-        Early { by, code, verdict: Verdict::new(Status::Interrupted, self.session()).into() }
+        Early {
+            by: stop.into(),
+            code: stop.exit_code(),
+            verdict: Verdict::new(Status::Interrupted, self.session()).into(),
+        }
     }
 
     fn plan(&mut self) -> Result<Plan, Early> {
@@ -184,70 +142,18 @@ impl Runner<'_> {
             .map_or(PROBE_LIMIT, |(_, deadline)| (deadline.since(Time::now()) / 2).min(PROBE_LIMIT));
         let probed = probe(self.guard, &program, limit).map_err(|error| self.refused(&error))?;
         probed.stop.map_or(Ok(()), |stop| Err(self.stopped(stop)))?;
-        self.check_version(&program, probed.version.as_ref())
-            .map_err(|why| self.early(EndedBy::Version, REFUSED, why))?;
-        let settle = || -> Result<Plan> {
-            let mut arguments = Arguments::parse(&request.codex_arguments, request.role, &probed.offered)?;
-            ensure!(
-                request.prompt.is_none() || arguments.prompt.is_none(),
-                "there is a prompt both before and after `--`"
-            );
-            let named = arguments.folder.take().or(request.folder.clone());
-            let is_continued = matches!(arguments.subcommand, Some(Subcommand::Resume | Subcommand::Fork));
-            let resumed = is_continued
-                .then(|| resume::choose(&arguments, request.role, &request.home, named.as_deref()))
-                .transpose()?;
-            arguments.session = resumed.as_ref().map(|resumed| resumed.id.clone());
-            let chosen = resumed.as_ref().map(|resumed| resumed.folder.clone()).or(named);
-            let folder = chosen
-                .as_deref()
-                .map_or_else(std::env::current_dir, dunce::canonicalize)
-                .ok()
-                .filter(|folder| folder.is_dir());
-            let folder =
-                folder.ok_or_else(|| anyhow!("{} is not a folder", chosen.clone().unwrap_or_default().display()))?;
-            if chosen.is_some() && probed.offered.has("-C") {
-                arguments.add_setting("-C", folder.to_str().context("the folder's name is not UTF-8")?.to_owned());
-            }
-            if !request.hooks {
-                arguments.add_setting("--disable", "hooks".to_owned());
-            }
-            let takes_prompt = request.prompt.is_some() || arguments.prompt.is_some() || arguments.needs_prompt();
-            let words = arguments.pinned(request.role, &probed.offered, takes_prompt)?;
-            Ok(Plan { program, version: probed.version, arguments, words, folder, resumed, takes_prompt })
-        };
-        let plan = settle().map_err(|error| self.refused(&error))?;
+        let ruling = version::on_told(request, &program.name, probed.version.as_ref());
+        ruling
+            .map_err(|why| self.early(EndedBy::Version, REFUSED, why))?
+            .into_iter()
+            .for_each(|warning| self.recorder.warn(warning));
+        self.recorder.codex_version = probed.version.as_ref().map(Version::to_string);
+        self.unconfirmed_version = probed.version;
+        let plan = Plan::new(request, program, &probed.offered).map_err(|error| self.refused(&error))?;
         if plan.takes_prompt && !is_plain && !request.is_dry_run {
             self.input = Input::begin(request.stdin, plan.arguments.prompt.clone(), self.guard.waker());
         }
         Ok(plan)
-    }
-
-    /// Refuses a version that was not expected, and warns of one that was not accepted.
-    fn check_version(&mut self, program: &Program, version: Option<&Version>) -> Result<(), Sentence> {
-        let state = State::of_user();
-        match (version, &self.request.expected_version, state.accepted(&program.name)) {
-            (None, Some(_), _) => {
-                return Err(say!("Codex did not tell its version, so --expect-version cannot be met"));
-            }
-            (Some(version), Some(expected), _) => return meets(version, expected),
-            (None, None, _) => {
-                self.recorder.warn(say!("Codex did not tell its version, so an upgrade would go unnoticed."))
-            }
-            (Some(version), None, Some(accepted)) if accepted != *version => self.recorder.warn(say!(
-                "Codex is {} and the accepted version is {}. `hangpoint check` tests and accepts it.",
-                *version,
-                accepted
-            )),
-            (Some(version), None, None) if !self.request.is_dry_run => {
-                if let Err(error) = state.accept(&program.name, version) {
-                    self.recorder
-                        .warn(say!("An upgrade of Codex would go unnoticed: {}.", Private(format!("{error:#}"))));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
     }
 
     fn await_input(&mut self, plan: &Plan) -> Result<Option<Vec<u8>>, Early> {
@@ -333,16 +239,6 @@ impl Runner<'_> {
     }
 }
 
-fn meets(version: &Version, expected: &VersionReq) -> Result<(), Sentence> {
-    // semver lets no requirement match a pre-release unless it names one.
-    let release = Version::new(version.major, version.minor, version.patch);
-    let is_met = expected.matches(version)
-        || expected.matches(&release) && expected.comparators.iter().all(|one| one.op != semver::Op::Exact);
-    is_met
-        .then_some(())
-        .ok_or_else(|| say!("Codex is {}, and --expect-version asks for {}", *version, Private(expected)))
-}
-
 impl Owner for Runner<'_> {
     fn on_session(&mut self, verdict: &Verdict) {
         self.recorder.update(verdict);
@@ -359,9 +255,10 @@ impl Owner for Runner<'_> {
             return Some((EndedBy::LateInput, why));
         }
         let logged: Version = logged?.parse().ok()?;
-        // A launcher may answer for one version and start another.
-        let asked = self.unconfirmed_version.take()?.filter(|asked| *asked != logged)?;
-        self.recorder.warn(say!("Codex said that it is {}, but its rollout says {}.", asked, logged));
-        Some((EndedBy::Version, meets(&logged, self.request.expected_version.as_ref()?).err()?))
+        match version::on_logged(self.request, &self.unconfirmed_version.take()?, &logged) {
+            Ok(warning) => warning.into_iter().for_each(|warning| self.recorder.warn(warning)),
+            Err(why) => return Some((EndedBy::Version, why)),
+        }
+        None
     }
 }

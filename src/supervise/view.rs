@@ -132,13 +132,8 @@ impl View {
     }
 
     fn session(&self) -> SessionInfo {
-        let unlogged = || SessionInfo {
-            id: self.session_id(),
-            originator: Some("codex_exec".to_owned()),
-            cwd: Some(self.folder.display().to_string()),
-            started_at: Some(self.started),
-            ..SessionInfo::default()
-        };
+        let unlogged =
+            || SessionInfo { id: self.session_id(), ..SessionInfo::unlogged(self.started, Some(&self.folder)) };
         self.log().map_or_else(unlogged, diagnosis::session_info)
     }
 
@@ -207,39 +202,19 @@ impl View {
     }
 }
 
-/// Finds Codex itself below its launchers: the first process of that name that is no launcher of another.
-fn live(root: u32, mut members: Vec<Process>) -> Option<Live> {
-    let below: Vec<_> = process::with_descendants(members.iter().find(|process| process.pid == root)?, &members);
-    let is_launcher = |process: &Process| {
-        below
-            .iter()
-            .any(|other| other.parent == Some(process.pid) && other.pid != root && is_same_run(other, process, &below))
+/// Finds Codex itself below its launchers, each of which hands its arguments on to the next.
+fn live(root: u32, members: Vec<Process>) -> Option<Live> {
+    let below = process::with_descendants(members.iter().find(|process| process.pid == root)?, &members);
+    let pins = &below[0].arguments[below[0].arguments.len().saturating_sub(3)..];
+    let mut named = below.iter().filter(|process| codex::is_codex(process));
+    let innermost = named.clone().rfind(|process| {
+        !pins.is_empty() && process.arguments.ends_with(pins) && codex::thread_of(process) == codex::thread_of(below[0])
+    });
+    let codex = (*innermost.or(named.next()).unwrap_or(&below[0])).clone();
+    let parent = |process: &&Process| {
+        below.iter().copied().find(|other| Some(other.pid) == process.parent && process.pid != root)
     };
-    let codex =
-        (*below.iter().find(|process| codex::is_codex(process) && !is_launcher(process)).unwrap_or(&below[0])).clone();
-    let mut launchers = vec![codex.pid];
-    while let Some(parent) = members
-        .iter()
-        .find(|process| launchers.last() == Some(&process.pid))
-        .and_then(|process| process.parent)
-        .filter(|parent| !launchers.contains(parent))
-    {
-        launchers.push(parent);
-    }
-    members.retain(|process| !launchers.contains(&process.pid));
-    Some(Live { codex, others: members, shared: false })
-}
-
-/// Whether `process`, or one below it, is a Codex that `launcher` has handed its own arguments to.
-fn is_same_run(process: &Process, launcher: &Process, all: &[&Process]) -> bool {
-    let is_it =
-        codex::is_codex(process) && codex::is_exec(process) && codex::thread_of(process) == codex::thread_of(launcher);
-    is_it
-        || all.iter().any(|child| {
-            child.parent == Some(process.pid)
-                && child.pid != process.pid
-                && codex::is_codex(child)
-                && codex::is_exec(child)
-                && codex::thread_of(child) == codex::thread_of(launcher)
-        })
+    let launchers: Vec<_> = std::iter::successors(Some(&codex), parent).map(|process| process.pid).collect();
+    let others = members.iter().filter(|process| !launchers.contains(&process.pid)).cloned().collect();
+    Some(Live { codex, others, shared: false })
 }

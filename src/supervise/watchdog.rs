@@ -65,8 +65,7 @@ impl Owner for () {}
 pub struct Ending {
     pub by: EndedBy,
     pub verdict: Verdict,
-    /// The signal that ended the run.
-    pub signal: Option<u8>,
+    pub stop: Option<Stop>,
     /// Codex's, if it exited by itself.
     pub exit_code: Option<i32>,
     pub policy_confirmed: bool,
@@ -214,8 +213,8 @@ impl<O: Owner> Watchdog<'_, O> {
             (false, _) => {}
         }
         ended.retain(|process| survivors.iter().all(|survivor| survivor.pid != process.pid));
-        let (signal, exit_code) = match reason {
-            Reason::Stopped(Stop::Signal(signal)) => (Some(signal), None),
+        let (stop, exit_code) = match reason {
+            Reason::Stopped(stop) => (Some(stop), None),
             Reason::Exited(code) => (None, Some(code)),
             _ => (None, None),
         };
@@ -225,7 +224,7 @@ impl<O: Owner> Watchdog<'_, O> {
         Ending {
             by,
             verdict: self.view.with_changes(verdict),
-            signal,
+            stop,
             exit_code,
             policy_confirmed: self.view.readback.confirmed,
             answer: self.view.answer(),
@@ -262,8 +261,7 @@ fn conclude(reason: Reason, seen: Option<Verdict>, view: &View) -> (EndedBy, Ver
         Reason::Limit(EndedBy::Timeout, verdict) => (EndedBy::Timeout, as_it_stood(*verdict, Status::Running)),
         Reason::Limit(by, verdict) => (by, as_it_stood(*verdict, Status::Hung)),
         Reason::Stopped(stop) => {
-            let by = if stop == Stop::Killed { EndedBy::Killed } else { EndedBy::Signal };
-            (by, as_it_stood(seen.unwrap_or_else(|| view.verdict(None)), Status::Interrupted))
+            (stop.into(), as_it_stood(seen.unwrap_or_else(|| view.verdict(None)), Status::Interrupted))
         }
     }
 }

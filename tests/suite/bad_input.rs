@@ -60,6 +60,7 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>, bool)> {
         ("a raw U+2028", clean.replace("Make the", "Make\u{2028}the").into(), false),
         ("unknown types", format!("{before}\n{unknown}\n{last}\n").into(), false),
         ("a lost newline", format!("{before}{last}\n").into(), false),
+        ("a Markdown fence", format!("```json\n{clean}```\n").into(), true),
         ("no header", lines[4..].join("\n").into(), true),
         ("a torn last line", format!("{clean}{}", &last[..90]).into(), true),
         ("a retry on the same line", format!("{before}\n{}{last}\n", &last[..last.len() - 9]).into(), true),

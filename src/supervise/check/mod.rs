@@ -106,7 +106,7 @@ struct Stage<'a> {
 
 pub enum Checked {
     Done(Check),
-    Interrupted(u8),
+    Interrupted(Stop),
 }
 
 /// With no `limit` for a rehearsal, it accepts without any. `announce` is called before the first.
@@ -122,7 +122,7 @@ pub fn check(
     })?;
     let (probed, state) = (probe(guard, &program, PROBE_LIMIT)?, State::of_user());
     if let Some(stop) = probed.stop {
-        return Ok(Checked::Interrupted(if let Stop::Signal(signal) = stop { signal } else { 9 }));
+        return Ok(Checked::Interrupted(stop));
     }
     let mut check = Check {
         schema: SCHEMA,
@@ -138,8 +138,8 @@ pub fn check(
     if let Some(limit) = limit {
         announce();
         let stage = Stage { guard, program: &program, offered: &probed.offered, home, limit };
-        if let Some(signal) = rehearse_roles(&stage, &mut check) {
-            return Ok(Checked::Interrupted(signal));
+        if let Some(stop) = rehearse_roles(&stage, &mut check) {
+            return Ok(Checked::Interrupted(stop));
         }
     }
     if let Some(version) = probed.version.filter(|_| check.passed != Some(false)) {
@@ -150,12 +150,12 @@ pub fn check(
 }
 
 /// Returns the signal that cut the rehearsals short, if one did.
-fn rehearse_roles(stage: &Stage<'_>, check: &mut Check) -> Option<u8> {
+fn rehearse_roles(stage: &Stage<'_>, check: &mut Check) -> Option<Stop> {
     let read_config = || std::fs::read(stage.home.join("config.toml")).ok();
     let before = read_config();
     for role in [Role::Builder, Role::Reviewer] {
         match rehearsal::rehearse(stage, role) {
-            Ok((_, Some(signal))) => return Some(signal),
+            Ok((_, Some(stop))) => return Some(stop),
             Ok((rehearsal, None)) => check.rehearsals.push(rehearsal),
             Err(error) => {
                 check.problems.push(say!("The {} cannot be rehearsed: {}.", role.name(), Private(format!("{error:#}"))))

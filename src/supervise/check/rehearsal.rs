@@ -12,6 +12,7 @@ use super::{Claim, Proof, Rehearsal, Stage, Standing};
 use crate::codex::arguments::Arguments;
 use crate::codex::{self, Role};
 use crate::diagnosis::{EndedBy, Kind, Patience};
+use crate::process::Stop;
 use crate::sentence::excerpt;
 use crate::supervise::Limits;
 use crate::supervise::input::lock;
@@ -23,7 +24,7 @@ const WRITTEN: &str = "written.txt";
 const NOTE: &str = "note.txt";
 
 /// The rehearsal, and the signal that cut it short if one did.
-pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<u8>)> {
+pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<Stop>)> {
     let scratch =
         || tempfile::Builder::new().prefix("hangpoint-check-").tempdir().context("cannot create a scratch folder");
     let (work, temporary) = (scratch()?, scratch()?);
@@ -63,9 +64,8 @@ pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<u8>)
         }
     };
     proofs.extend(by_ending(&ending, stage.limit));
-    let signal = ending.signal.or((ending.by == EndedBy::Killed).then_some(9));
     let hang_point = ending.verdict.hang_point.filter(|_| ending.by != EndedBy::Exit);
-    Ok((Rehearsal { role, seconds: Time::now().since(started).as_secs_f64(), proofs, hang_point }, signal))
+    Ok((Rehearsal { role, seconds: Time::now().since(started).as_secs_f64(), proofs, hang_point }, ending.stop))
 }
 
 fn launch<'a>(stage: &'a Stage<'_>, role: Role, folder: &Path, model: &Model, started: Time) -> Result<Launch<'a>> {
