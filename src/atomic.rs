@@ -8,9 +8,14 @@ use serde::Serialize;
 
 use crate::rollout::{Rollout, find};
 
-/// The file is private to its owner, and never replaces a rollout or lands among a home's.
+const CODEX_FILES: [&str; 4] = ["config.toml", "auth.json", "hooks.json", "history.jsonl"];
+
+/// The file is private to its owner, and never replaces a rollout or a file of Codex's. `-` is standard output.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let attempt = || -> Result<()> {
+        if path == Path::new("-") {
+            return fill(&mut std::io::stdout().lock());
+        }
         let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         // A device or a pipe, such as /dev/stdout, cannot be replaced and need not be.
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
@@ -21,6 +26,9 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
         let is_in_home = find::home_of(&folder.join("file"))
             .is_some_and(|home| home.ends_with(".codex") || home.join("config.toml").exists());
         ensure!(!is_in_home, "it is among Codex's sessions, where hangpoint never writes");
+        let is_codexs = CODEX_FILES.iter().any(|name| path.ends_with(name))
+            || path.extension().is_some_and(|extension| extension == "sqlite");
+        ensure!(!is_codexs || find::folders_of(&folder).is_empty(), "it is one of Codex's own files");
         let mut file = BufWriter::new(tempfile::Builder::new().prefix(".hangpoint-").tempfile_in(folder)?);
         fill(&mut file)?;
         Ok(file

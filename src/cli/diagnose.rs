@@ -1,10 +1,13 @@
 //! `hangpoint [TARGET]`
 
-use anyhow::Result;
-use clap::Args;
+use std::ffi::OsString;
+use std::path::Path;
 
-use super::Exit;
+use anyhow::{Result, bail};
+use clap::{Args, CommandFactory};
+
 use super::options::{Depth, ExitZero, Format, Which, prose};
+use super::{Cli, Exit};
 use crate::output::text;
 
 #[derive(Args, Debug)]
@@ -21,6 +24,10 @@ pub struct Diagnose {
 
 impl Diagnose {
     pub fn run(self) -> Result<Exit> {
+        let is_command = |word: &&OsString| !Path::new(word).exists() && Cli::command().find_subcommand(word).is_some();
+        if let Some(command) = self.which.word.as_ref().filter(is_command).map(|word| word.display()) {
+            bail!("options go after the command, as in `hangpoint {command} --json`");
+        }
         let verdict = self.depth.inspector().inspect(&self.which.target()?)?.verdict;
         self.format.print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))

@@ -53,15 +53,15 @@ impl Installed {
 pub struct Which {
     /// A rollout file, `-` for standard input, any unique part of a session id, or a folder [default: the home's most
     /// recently active session]
-    #[arg(value_hint = ValueHint::AnyPath)]
-    target: Option<OsString>,
+    #[arg(value_name = "TARGET", value_hint = ValueHint::AnyPath)]
+    pub word: Option<OsString>,
     #[command(flatten)]
     home: Home,
 }
 
 impl Which {
     pub fn target(&self) -> Result<Target> {
-        Target::new(self.target.as_deref(), self.home.codex_home.clone())
+        Target::new(self.word.as_deref(), self.home.codex_home.clone())
     }
 }
 
@@ -83,7 +83,7 @@ impl Stall {
 pub struct Depth {
     #[command(flatten)]
     stall: Stall,
-    /// Read whole files, not only their last 64 MiB. The verdict is the same
+    /// Read whole files and not only their ends, which finds older hangs too. The verdict is the same
     #[arg(long)]
     full: bool,
 }
@@ -96,7 +96,7 @@ impl Depth {
 
 #[derive(Args, Debug)]
 pub struct ExitZero {
-    /// Exit 0 on a hang or a failed turn too, for scripts under `set -e`
+    /// Exit 0 whatever is found, for scripts under `set -e`
     #[arg(long)]
     pub exit_zero: bool,
 }
@@ -119,7 +119,7 @@ impl Color {
 
 #[derive(Args, Debug)]
 pub struct Format {
-    /// Print JSON, one object on a line. `hangpoint schema` describes it
+    /// Print JSON, one object on a line. See `hangpoint schema --help`
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]

@@ -34,6 +34,10 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<Exit> {
+        anyhow::ensure!(
+            self.skeleton.is_none() || self.skeleton != self.output,
+            "the report and the skeleton need a file each"
+        );
         let (inspector, target) = (self.depth.inspector(), self.which.target()?);
         let (mut inspection, beside) = match &self.skeleton {
             Some(path) => inspector.inspect_with_skeleton(&target, path)?,

@@ -18,6 +18,9 @@ use crate::{codex, output};
 const LONG: Duration = Duration::from_millis(500);
 
 #[derive(Args, Debug)]
+#[command(
+    after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for hangpoint's own trouble."
+)]
 pub struct Scan {
     /// Rollout files, homes or other folders [default: the home]
     #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
@@ -66,7 +69,7 @@ impl Scan {
         if !scan.read_any {
             anyhow::bail!("found no rollout that could be read");
         }
-        self.format.print(&scan.listed, |width| output::scan::render(&scan, width))?;
+        self.format.print(&scan.listed, |width| output::scan::render(&scan, !self.paths.is_empty(), width))?;
         let exit = match scan.listed.iter().any(|verdict| verdict.is_hang()) {
             true => Exit::Finding,
             false if scan.listed.iter().any(|verdict| verdict.status == Status::Failed) => Exit::FailedTurn,

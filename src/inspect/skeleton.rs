@@ -68,6 +68,7 @@ fn milestone(body: &Body<'_>) -> Option<Milestone> {
         Body::TurnStarted { .. } => Body::TurnStarted { id: None },
         Body::TurnCompleted { .. } => Body::TurnCompleted { id: None, message: None, error: None },
         Body::TurnAborted(reason) => Body::TurnAborted(*reason),
+        Body::Error(failure) => Body::Error(failure.clone()),
         Body::ReviewStarted => Body::ReviewStarted,
         Body::Prompt => Body::Prompt,
         _ => return None,

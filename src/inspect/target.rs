@@ -96,7 +96,7 @@ impl Inspector {
                 let unlogged = live.chain(self.state.saved_without_rollout(home)).collect();
                 self.newest(home, &self.catalog_of(home, || Catalog::of_home(home)), unlogged)
             }
-            Target::Id { part, home } => match &self.catalog_of(home, || Catalog::of_home(home)).matching(part)[..] {
+            Target::Id { part, home } => match &self.catalog_of(home, || Catalog::of_folder(home)).matching(part)[..] {
                 [only] => Ok(Found::File { path: only.path.clone(), among: None }),
                 [] => self.state.saved_by_id(part).map(|saved| Found::Unlogged(saved.into())).ok_or_else(|| {
                     anyhow!("no file is named {part}, and no session under {} has it in its id", home.display())

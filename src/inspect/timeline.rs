@@ -8,7 +8,8 @@ use super::catalog::map_all;
 use super::{Inspection, Inspector, Observer, Reading, Target, load};
 use crate::diagnosis::{HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict};
 use crate::rollout::{Mark, Record};
-use crate::sentence::Sentence;
+use crate::say;
+use crate::sentence::{Count, Sentence};
 use crate::session::Session;
 use crate::session::trace::{self, Pursuit, Tracer, TurnTrace, Turns};
 use crate::time::{self, Time, between};
@@ -101,11 +102,7 @@ impl Inspector {
         };
         let count = tracer.count;
         let traces = tracer.finish();
-        ensure!(
-            !traces.is_empty() || !matches!(wanted, Turns::Number(_)),
-            "the session has {}",
-            crate::sentence::Count(count, "turn")
-        );
+        ensure!(!traces.is_empty() || !matches!(wanted, Turns::Number(_)), "the session has {}", Count(count, "turn"));
         if log.session.has_delegated {
             self.add_children(&mut log, true);
         }
@@ -142,13 +139,15 @@ impl Inspector {
             turn(trace, all)
         });
         let turns = turns.collect();
+        let unseen = verdict.earlier.iter().filter(|point| wanted == Turns::Last && point.since < from).count() as u64;
+        let hint = (unseen > 0).then(|| say!("{} in turns before this one: see `--all`.", Count(unseen, "hang point")));
         Ok(Timeline {
             schema: SCHEMA,
             status: verdict.status,
             session: verdict.session,
             hang_point: verdict.hang_point,
             turns,
-            warnings: verdict.warnings,
+            warnings: hint.into_iter().chain(verdict.warnings).collect(),
         })
     }
 }
@@ -230,6 +229,7 @@ fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<
             }
         }
     }
+    traced.sort_by_key(|(row, _)| row.began.offset);
     let row = |(row, hang): (trace::Row, Option<Kind>)| {
         let step = row.step.as_ref().map(|step| StepInfo::of(step, true));
         Row {

@@ -25,6 +25,7 @@ impl Display for Markdown<'_> {
         }
         environment(f, report)?;
         verdict(f, report)?;
+        earlier(f, &report.earlier)?;
         let changes = report
             .changes
             .iter()
@@ -37,7 +38,6 @@ impl Display for Markdown<'_> {
                 Fenced(&report.steps.iter().map(step).collect::<Vec<_>>().join("\n"))
             )?;
         }
-        earlier(f, &report.earlier)?;
         list(f, "### Hooks and MCP servers", report.configuration.iter().flat_map(configuration))?;
         report.hang_point.iter().try_for_each(|point| processes(f, point))?;
         list(f, "### Warnings", report.warnings.iter())?;
@@ -60,13 +60,20 @@ fn environment(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
 fn verdict(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     write!(f, "### What happened\n\n**{}.** ", title(report.status))?;
     let Some(point) = &report.hang_point else {
-        let Some(error) = &report.error else { return writeln!(f, "The last turn did not hang.\n") };
+        let Some(error) = &report.error else {
+            let before = if report.earlier.is_empty() { "" } else { " The session had hung before that." };
+            return writeln!(f, "The last turn ended normally.{before}\n");
+        };
         let code = error.code.as_ref().map(|code| format!(" (`{code}`)")).unwrap_or_default();
         let reset = error.resets_at.map(|time| format!(" It resets at {}.", date(time))).unwrap_or_default();
         return writeln!(f, "{}{code}.{reset}\n", error.summary);
     };
     writeln!(f, "{}\n", sentence(point))?;
     point.command.iter().try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
+    grounds(f, point)
+}
+
+fn grounds(f: &mut Formatter<'_>, point: &HangPoint) -> fmt::Result {
     list(f, "Evidence:", point.evidence.iter())?;
     list(f, "Could also be:", point.alternatives.iter().map(|other| &other.why))
 }
@@ -92,7 +99,7 @@ fn earlier(f: &mut Formatter<'_>, points: &[HangPoint]) -> fmt::Result {
         writeln!(f, "{} {end}.\n", sentence(point))?;
         point.command.iter().try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
     }
-    Ok(())
+    points.last().map_or(Ok(()), |latest| grounds(f, latest))
 }
 
 fn step(step: &Step) -> String {

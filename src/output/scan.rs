@@ -17,13 +17,14 @@ const ID_END: usize = 8;
 /// How many rows are laid out together.
 const PART: usize = 128;
 
-pub fn render(scan: &Scan, width: usize) -> Page {
+/// `names_paths` is whether the user said where to look, and so has to again.
+pub fn render(scan: &Scan, names_paths: bool, width: usize) -> Page {
     let mut page = Page::new(width);
     if !scan.listed.is_empty() {
         table(&mut page, &scan.listed);
         page.gap();
     }
-    summary(&mut page, scan);
+    summary(&mut page, scan, names_paths);
     page
 }
 
@@ -90,7 +91,7 @@ fn what(verdict: &Verdict) -> String {
         .unwrap_or_default()
 }
 
-fn summary(page: &mut Page, scan: &Scan) {
+fn summary(page: &mut Page, scan: &Scan, names_paths: bool) {
     let troubled: Vec<_> =
         scan.listed.iter().filter(|verdict| verdict.is_hang() || verdict.status == Status::Failed).collect();
     let failed = troubled.iter().filter(|verdict| verdict.status == Status::Failed).count();
@@ -113,14 +114,15 @@ fn summary(page: &mut Page, scan: &Scan) {
         page.wrapped(
             (PLAIN, ""),
             PLAIN,
-            &format!("{} hung earlier and went on: `--all` lists them.", Count(scan.recovered, "other session")),
+            &format!("{} hung earlier and went on: `--all` lists them.", Count(scan.recovered, "session")),
         );
     }
     if scan.is_partial {
         page.line(&[(DIM, "This goes by each last turn. `--full` also looks for hangs before it.")]);
     }
     if !scan.listed.is_empty() {
-        page.line(&[(DIM, "For one session's diagnosis, run `hangpoint SESSION`.")]);
+        let home = if names_paths { "--codex-home PATH " } else { "" };
+        page.line(&[(DIM, &format!("For one session's diagnosis, run `hangpoint {home}SESSION`."))]);
     }
 }
 

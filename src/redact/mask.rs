@@ -22,9 +22,10 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"(?s)-----BEGIN [A-Z ]*KEY.*?(?:-----END [A-Z ]*-----|$)".to_owned(), "***"),
         (r#"(?i)(\b(?:authorization|cookie|x-[\w-]*(?:key|token)[\w-]*)\s*:\s*)[^"'\n]+"#.to_owned(), "$1***"),
         (r"(?i)(\b(?:bearer|basic)\s+)[\w.~+/=-]{6,}".to_owned(), "$1***"),
-        (r"(://)[^\s/]+@".to_owned(), "$1***@"),
+        (r"(://)(?:[^\s/]+|[^\s/:]+:[^\s@]+)@".to_owned(), "$1***@"),
         (format!(r#"(?i)({SENSITIVE}[\w-]*\\?["']?\s*[=:]\s*){VALUE}"#), "$1***"),
         (format!(r"(?i)(\s--?[\w-]*{SENSITIVE}[\w-]*\s+){VALUE}"), "$1***"),
+        (format!(r"(?i)(\bsetx?\s+\S*{SENSITIVE}\S*\s+){VALUE}"), "$1***"),
         (format!(r"(\b(?:mysql\w*|mariadb|sshpass|login|7z)\b[^\n|;&]*?\s-p\s?){VALUE}"), "$1***"),
         (format!(r"(\bredis-cli\b[^\n|;&]*?\s-a\s*){VALUE}"), "$1***"),
         (format!(r#"(\s(?:-u|--user)[\s=]*["']?[^\s:]+:){VALUE}"#), "$1***"),
@@ -38,8 +39,10 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
 
 /// The session may be from another machine, so a home folder is known by its form.
 static HOME: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?i)[a-z]:[\\/]+users[\\/]+(?:[^\\/"'\n]+(?:[\\/]|$)|[^\\/\s"']+)|(?:/mnt/[a-z]|/[a-z])?/(?:home|users)/[^/\s"']+/?|/root\b/?"#;
-    Regex::new(pattern).expect("the pattern is valid")
+    // A Windows user's name may hold spaces, but then no flag and no other command.
+    let windows = r#"[a-z]:[\\/]+users[\\/]+[^\\/\s"';|&]+(?: [^-\\/\s"';|&]+[\\/]+)?"#;
+    let unix = r#"(?:/mnt/[a-z]|/[a-z])?/(?:home|users)/[^/\s"';|&:]+|/root\b"#;
+    Regex::new(&format!(r"(?i)(^|[^\w.]|\s-\w)(?:{windows}|{unix})")).expect("the pattern is valid")
 });
 
 pub(super) fn secrets(text: &str) -> String {
@@ -57,7 +60,7 @@ pub fn whole_command(command: &str) -> Shared {
     {
         masked = masked.replace(&home, "~");
     }
-    let masked = HOME.replace_all(&masked, "~/");
+    let masked = HOME.replace_all(&masked, "$1~");
     Shared(excerpt(&crate::output::page::inert(&masked), LONGEST).into())
 }
 
@@ -73,11 +76,16 @@ mod tests {
             "API_KEY=hunter2 make; export DB_PASSWORD=\"hunter2 x\"",
             "mysql -u root -phunter2; tool --token hunter2; curl -u ann:hunter2 x",
             r#"curl -d '{"password": "hunter2"}'; echo ghp_hunter2hunter2hunter2"#,
+            "aws configure set aws_secret_access_key hunter2; psql postgres://a:p/hunter2@h/db",
             r"cat /home/hunter2/.netrc /Users/hunter2 'C:\Users\Ann hunter2\x'",
         ];
         for command in commands {
             assert!(!whole_command(command).as_str().contains("hunter2"), "{}", whole_command(command));
         }
+        assert_eq!(
+            whole_command(r"ls src/users/a.py C:\Users\ann -a; dir x\y").as_str(),
+            r"ls src/users/a.py ~ -a; dir x\y"
+        );
         assert_eq!(whole_command("pytest -q /home/ann/app/tests -k slow").as_str(), "pytest -q ~/app/tests -k slow");
     }
 }

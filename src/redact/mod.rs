@@ -128,13 +128,13 @@ pub fn error_code(text: &str) -> Shared {
     Shared::only_if(KNOWN.split(' ').any(|code| code == text), text)
 }
 
-/// A tool's name. That of its MCP server is the user's choice, and is left out.
+/// A tool's name. What stands before it may name an MCP server, which is the user's choice and is left out.
 pub fn tool(text: &str) -> Shared {
-    match text.strip_prefix("mcp__") {
-        Some(rest) => {
-            Shared(format!("mcp__server__{}", tool(rest.rsplit_once("__").map_or("", |(_, name)| name))).into())
-        }
-        None => Shared::only_if(is_name(text, 64), text),
+    let prefix = if text.starts_with("mcp__") { "mcp__" } else { "" };
+    match text[prefix.len()..].rsplit_once("__") {
+        Some((_, name)) => Shared(format!("{prefix}server__{}", tool(name)).into()),
+        None if prefix.is_empty() => Shared::only_if(is_name(text, 64), text),
+        None => Shared("mcp__server".into()),
     }
 }
 
@@ -158,6 +158,7 @@ mod tests {
         assert_eq!(model("gpt-5.1-codex-max").as_str(), "gpt-5.1-codex-max");
         assert_eq!(model("gpt-5-acme-prod").as_str(), "gpt-5-…");
         assert_eq!(tool("mcp__acme_billing__lookup").as_str(), "mcp__server__lookup");
+        assert_eq!(tool("acme__lookup").as_str(), "server__lookup");
         assert_eq!(version("0.146.0-alpha.3").as_str(), "0.146.0-alpha.3");
         let refused =
             [model("acme/llama"), version("1.0.0-acme"), originator("acme"), tool("a b"), item_id("ghp_abc"), id("x")];

@@ -41,7 +41,7 @@ enum Place {
     /// Right after a well-known program or its flags.
     Subcommand,
     Flag,
-    /// After a flag that is known to take a secret, which may look like anything.
+    /// After a flag that is known to take a secret or a pattern, which may look like anything.
     Secret,
     /// Only values follow, up to the next command.
     Values,
@@ -120,16 +120,22 @@ fn cut(word: &str, place: Place) -> (String, Place) {
     }
 }
 
+/// `NAME=value`, `NAME+=value` or PowerShell's `$name=value`.
 fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+    word.split_once('=')
+        .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_+$:".contains(&byte)))
 }
 
 fn shown_program(word: &str, is_first: bool) -> Option<&str> {
-    let name = program_name(word);
-    // Where a path with a space lacks its quotes, what ends the first word is a folder, often the user's.
-    let may_be_a_folder =
-        (word.contains('\\') || word.starts_with(['/', '~'])) && !word.ends_with(".exe") && !name.contains('.');
-    let is_plain = is_name(name, 32) && !may_be_a_folder && !word.contains("://") && super::mask::secrets(name) == name;
+    const SCRIPTS: &str = "exe bat cmd ps1 sh bash py js mjs rb pl";
+    let (path, name) = (word.trim_matches(['"', '\'']), program_name(word));
+    let is_script = path.rsplit_once('.').is_some_and(|(_, extension)| listed(SCRIPTS, extension));
+    // In PowerShell a quoted word is a string. Where a path with a space lacks its quotes, the first
+    // word ends in a folder, often the user's.
+    let is_in_home = path.rsplit('/').nth(1).is_some_and(|folder| matches!(folder, "home" | "Users"));
+    let is_doubtful = path != word || path.contains(['\\', ':']) || is_in_home;
+    let is_path = path.chars().all(|c| c.is_alphanumeric() || r" ._-+~/\:".contains(c)) && !path.contains("://");
+    let is_plain = is_path && (is_script || !is_doubtful) && is_name(name, 32) && super::mask::secrets(name) == name;
     (listed(PROGRAMS, name) || is_plain && (is_first || word.starts_with("./"))).then_some(name)
 }
 
@@ -140,7 +146,7 @@ fn flag(word: &str, place: Place) -> Option<(String, Place)> {
     let after = |name: &str| {
         if matches!(name, "m") {
             place
-        } else if name == "p" || is_sensitive(name) {
+        } else if matches!(name, "p" | "e" | "grep" | "regexp") || is_sensitive(name) {
             Place::Secret
         } else {
             Place::Flag
@@ -179,6 +185,12 @@ mod tests {
             ("cat <<EOF\n--hunter\nEOF", "cat …"),
             (r#"git commit -m "say \" --hunter \"""#, "git commit -m …"),
             (r"C:\Users\Ann Lee\tool.exe --fast", "…"),
+            ("$env:KEY='wJalr/K7MDENG/hunter'; aws s3 ls", "… ; …"),
+            ("PATH+=:/opt/hunter make", "… make"),
+            (r#""hunter2" | docker login --password-stdin"#, "… | docker login --password-stdin"),
+            ("C:/Users/Jane Doe/build.exe", "…"),
+            (r"C:\Users\ann.hunter Lee\x.exe", "…"),
+            ("/opt/acme/bin/deploy -e --hunter", "deploy -e …"),
             ("echo --hunter -x", "echo …"),
             ("curl https://x.test/?a=1&hunter", "curl …"),
             ("sk-proj-4eC39HqLyjWDarjtT1zdp7dc", "…"),

@@ -116,7 +116,12 @@ impl Call {
                 return cell::read(&self.input());
             }
             let arguments = if self.is_custom { None } else { serde_json::from_str(&self.input()).ok() };
-            Plan { invocations: vec![Invocation::new(&self.name, &arguments.unwrap_or_default())], concurrent: false }
+            let mut invocation = Invocation::new(&self.name, &arguments.unwrap_or_default());
+            // Old versions name an MCP tool `server__tool`. No tool of Codex's own is called directly by such a name.
+            if self.name.contains("__") {
+                invocation.action = Action::Mcp;
+            }
+            Plan { invocations: vec![invocation], concurrent: false }
         })
     }
 

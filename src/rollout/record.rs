@@ -137,6 +137,13 @@ pub struct Context {
     pub turn_id: Option<String>,
 }
 
+impl Context {
+    /// Whether Codex may ask for approvals. Unknown counts as yes.
+    pub fn may_ask(&self) -> bool {
+        self.approval_policy.as_deref() != Some("never")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub message: Option<String>,

@@ -6,11 +6,12 @@
 use std::time::Duration;
 
 use super::{Session, Stage, Step, Turn};
-use crate::rollout::{Action, Body, Mark, Record};
+use crate::rollout::{Action, Body, Context, Mark, Outcome, Record};
 use crate::time::{Time, between};
 
 /// A wait for the model that is shorter gets no row of its own.
 const NOTABLE_MODEL_WAIT: Duration = Duration::from_secs(10);
+const LONGEST_POLL_GAP: Duration = Duration::from_secs(60);
 /// Past twice this many rows in a turn, the short ones are merged down to this many.
 const MOST_ROWS: usize = 25_000;
 /// A call that took this much longer than its tool says has waited for something else.
@@ -60,6 +61,9 @@ pub struct TurnTrace {
     /// What it waits for since `last_at`, unless it has ended.
     pub pursuit: Option<Pursuit>,
     start_unseen: bool,
+    /// Whether its policy lets Codex ask for approvals.
+    may_ask: bool,
+    last_answer: Option<Time>,
 }
 
 /// Which turns are kept.
@@ -121,6 +125,7 @@ impl Tracer {
         let is_wanted = !matches!(self.wanted, Turns::Number(number) if number != self.count);
         let Some(mut trace) = self.turns.pop_if(|trace| is_wanted && trace.pursuit.is_some()) else { return };
         if !matches!(record.body, Body::Other | Body::Header(_)) {
+            trace.may_ask = session.context.as_ref().is_none_or(Context::may_ask);
             self.note(&mut trace, record, turn);
         }
         self.turns.push(trace);
@@ -145,6 +150,8 @@ impl Tracer {
             rows: Vec::new(),
             pursuit: Some(Pursuit::Other),
             start_unseen: turn.start_unseen,
+            may_ask: true,
+            last_answer: None,
         });
     }
 
@@ -169,7 +176,16 @@ impl Tracer {
         self.note_steps(trace, turn);
         trace.pursuit = turn.is_open().then(|| pursuit_of(turn));
         match &record.body {
-            Body::Call(_) => self.is_poll_request = trace.pursuit == Some(Pursuit::Polling),
+            Body::Call(_) => {
+                self.is_poll_request = trace.pursuit == Some(Pursuit::Polling);
+                // The model's time between two polls is part of the polling, unless it is a wait of its own.
+                let gap =
+                    self.model_since.and_then(|since| between(since.at, at)).filter(|gap| *gap < LONGEST_POLL_GAP);
+                if let Some(gap) = gap.filter(|_| self.is_poll_request && turn.polling.is_some()) {
+                    trace.recharge(Pursuit::Model, Pursuit::Polling, gap);
+                    self.model_since = None;
+                }
+            }
             Body::Usage(usage) if self.is_poll_request => {
                 trace.polling_tokens += usage.tokens().unwrap_or(0);
                 self.is_poll_request = false;
@@ -203,17 +219,20 @@ impl Tracer {
 }
 
 fn pursuit_of(turn: &Turn) -> Pursuit {
-    let awaits_agents = |step: &Step| {
-        step.call.only_waits() && step.call.actions().any(|action| matches!(action, Action::AwaitAgents(_)))
-    };
-    match (turn.stage, turn.batch.front()) {
-        (Stage::Preparing | Stage::Admitting, _) if turn.usages.0 == 0 => Pursuit::Other,
-        (Stage::Reviewing, _) => Pursuit::Subagents,
-        (_, Some(step)) if step.task.is_some() => Pursuit::Polling,
-        (_, Some(step)) if awaits_agents(step) => Pursuit::Subagents,
-        (_, Some(_)) => Pursuit::Commands,
-        (_, None) if turn.polling.is_some() => Pursuit::Polling,
-        (_, None) => Pursuit::Model,
+    match turn.stage {
+        Stage::Preparing | Stage::Admitting if turn.usages.0 == 0 => Pursuit::Other,
+        Stage::Reviewing => Pursuit::Subagents,
+        _ => turn.batch.front().map_or(Pursuit::Model, pursuit_of_step),
+    }
+}
+
+fn pursuit_of_step(step: &Step) -> Pursuit {
+    if step.task.is_some() {
+        Pursuit::Polling
+    } else if step.call.only_waits() && step.call.actions().any(|action| matches!(action, Action::AwaitAgents(_))) {
+        Pursuit::Subagents
+    } else {
+        Pursuit::Commands
     }
 }
 
@@ -261,21 +280,19 @@ impl TurnTrace {
 
     /// What a step was. The time by which it outlasted its tool went to a person, if it needed one.
     fn settle(&mut self, step: &Step) -> Pursuit {
-        let unexplained = step
-            .elapsed()
-            .unwrap_or_default()
-            .saturating_sub(step.answer.as_ref().and_then(|answer| answer.wall).unwrap_or_default());
-        let needs_person = |action: &Action| matches!(action, Action::Ask | Action::Command { escalated: true, .. });
-        if step.task.is_some() {
-            Pursuit::Polling
-        } else if step.call.only_waits() && step.call.actions().any(|action| matches!(action, Action::AwaitAgents(_))) {
-            Pursuit::Subagents
-        } else if unexplained > UNEXPLAINED && step.call.actions().any(needs_person) {
+        let Some(answer) = &step.answer else { return pursuit_of_step(step) };
+        // Outputs are written in call order, so until the one before was written, it waited for that.
+        let from = step.sent.at.max(std::mem::replace(&mut self.last_answer, answer.at));
+        let wall = answer.wall.filter(|_| answer.outcome != Outcome::Aborted).unwrap_or_default();
+        let unexplained = between(from, answer.at).unwrap_or_default().saturating_sub(wall);
+        let needs_person = |action: &Action| {
+            *action == Action::Ask || self.may_ask && matches!(action, Action::Command { escalated: true, .. })
+        };
+        if unexplained > UNEXPLAINED && step.call.actions().any(needs_person) {
             self.recharge(Pursuit::Commands, Pursuit::Person, unexplained);
-            Pursuit::Person
-        } else {
-            Pursuit::Commands
+            return Pursuit::Person;
         }
+        pursuit_of_step(step)
     }
 }
 

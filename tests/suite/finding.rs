@@ -29,6 +29,7 @@ fn a_session_is_found_by_path_stdin_folder_and_any_unique_part_of_its_id() {
     assert_eq!(found(scratch.ask(&["--json", &first.id[28..].to_uppercase()])), first.id);
     assert_eq!(found(scratch.ask_of(&["--json"], path.parent().unwrap())), second.id);
     scratch.ask(&["abc0"]).exits(2).says("2 sessions have abc0 in their id");
+    scratch.ask(&["--json", "scan"]).exits(2).says("options go after the command");
     scratch.ask(&["ffff"]).exits(2).says("no session under");
 }
 

@@ -208,6 +208,7 @@ fn no_output_replaces_a_rollout() {
             assert_eq!(fs::read_to_string(path).unwrap(), log.text);
         }
     }
+    scratch.ask_of(&["report", "-o"], &scratch.file("codex/config.toml", "")).exits(2).says("Codex's own");
     (0..2).for_each(|_| _ = scratch.ask(&["report", "--skeleton", "again.jsonl"]).exits(0));
     scratch.ask(&["report", "again.jsonl", "-o", "again.jsonl"]).exits(2);
     assert_eq!(fs::read_dir(&scratch.work).unwrap().count(), 1);

@@ -106,6 +106,13 @@ fn a_question_waits_for_a_person_under_any_policy() {
 }
 
 #[test]
+fn an_mcp_tool_is_known_by_each_of_its_spellings() {
+    ["mcp__tickets__lookup", "tickets__lookup", "list_mcp_resources"]
+        .into_iter()
+        .for_each(|name| is(&judged(|log| log.call(name, json!({}))), "unfinished", "mcp"));
+}
+
+#[test]
 fn a_loop_takes_four_equal_failures_with_nothing_changed_between() {
     let tries = |count: usize, between: fn(&mut Script, usize)| {
         judged(|log| {

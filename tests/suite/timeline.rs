@@ -62,6 +62,43 @@ fn parallel_calls_count_once() {
 }
 
 #[test]
+fn each_wait_is_charged_to_what_it_was_for() {
+    let totals = |write: fn(&mut Script) -> &mut Script| {
+        let (scratch, mut log) = (Scratch::new(), Script::at(0));
+        write(log.policy("workspace-write", "on-request").header().turn()).save(&scratch.home);
+        let totals = scratch.ask(&["timeline", "--json"]).json()["turns"][0]["totals"].clone();
+        ["model", "commands", "person", "polling"].map(|name| seconds(&totals[format!("{name}_seconds")]))
+    };
+    fn push(log: &mut Script) -> &mut Script {
+        log.call("exec_command", json!({"cmd": "git push", "sandbox_permissions": "require_escalated"}))
+    }
+    assert_eq!(
+        totals(|log| log
+            .background("make", 7)
+            .poll(7)
+            .wait(5)
+            .still_runs(7, "")
+            .wait(4)
+            .poll(7)
+            .still_runs(7, "")
+            .wait(600)
+            .done()),
+        [600.0, 0.0, 0.0, 9.0]
+    );
+    assert_eq!(
+        totals(|log| push(log).wait(900).output("Wall time: 900 seconds\naborted by user")),
+        [0.0, 0.0, 900.0, 0.0]
+    );
+    fn behind_a_slow_one(log: &mut Script) -> &mut Script {
+        push(log.command("make"))
+            .wait(300)
+            .item(json!({"type": "function_call_output", "call_id": "call_0001", "output": "ok"}))
+            .exits(0, "")
+    }
+    assert_eq!(totals(behind_a_slow_one), [0.0, 300.0, 0.0, 0.0]);
+}
+
+#[test]
 fn turns_are_chosen_by_number() {
     let scratch = Scratch::new();
     eventful().save(&scratch.home);

@@ -103,9 +103,8 @@ impl Case<'_> {
         point
     }
 
-    /// Whether Codex may ask for approvals. Unknown counts as yes.
     pub fn may_ask(&self) -> bool {
-        self.context.and_then(|context| context.approval_policy.as_deref()) != Some("never")
+        self.context.is_none_or(Context::may_ask)
     }
 
     /// The configured hooks at these events; `None` if the configuration is unknown.
