@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Kind;
+use super::{HangPoint, Kind};
 use crate::time::Time;
 
 /// A declared wait is answered a little after its time is up.
@@ -15,6 +15,8 @@ pub struct Clock {
     pub quiet_since: Option<Time>,
     /// The waits that its calls announce: when each began, and for how long.
     pub declared: Vec<(Time, Duration)>,
+    /// A cell that cannot be narrowed down is given the time of a command if it may be in one.
+    pub may_be_a_command: bool,
 }
 
 /// How long a wait may last.
@@ -32,6 +34,17 @@ impl Allowance {
     }
 }
 
+impl HangPoint {
+    /// The kind whose limits apply.
+    pub fn timed_as(&self) -> Kind {
+        if self.kind == Kind::Tool && self.clock.may_be_a_command { Kind::Command } else { self.kind }
+    }
+
+    pub fn stalls_at(&self, patience: Patience) -> Option<Time> {
+        self.clock.deadline(patience.with(self.timed_as()))
+    }
+}
+
 impl Clock {
     pub fn deadline(&self, allowance: Allowance) -> Option<Time> {
         let usual = self.quiet_since? + allowance.span();
@@ -39,10 +52,6 @@ impl Clock {
         let honoured =
             self.declared.iter().filter(|(from, _)| *from < usual && matches!(allowance, Allowance::Usual(_)));
         honoured.map(|(from, span)| *from + *span + GRACE).chain([usual]).max()
-    }
-
-    pub fn has_outlasted(&self, allowance: Allowance, at: Time) -> bool {
-        self.deadline(allowance).is_some_and(|deadline| at >= deadline)
     }
 }
 

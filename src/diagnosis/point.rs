@@ -41,7 +41,7 @@ impl HangPoint {
             evidence: Vec::new(),
             alternatives: Vec::new(),
             advice: Vec::new(),
-            clock: Clock { quiet_since: since, declared: Vec::new() },
+            clock: Clock { quiet_since: since, ..Clock::default() },
         }
     }
 
@@ -107,7 +107,7 @@ impl HangPoint {
     /// Notes that the wait was seen to go on until then.
     pub(super) fn observe(&mut self, until: Option<Time>, patience: Patience) {
         self.waited_seconds = between(self.since, until).map(|span| span.as_secs_f64());
-        self.stalled = until.is_some_and(|until| self.clock.has_outlasted(patience.with(self.kind), until));
+        self.stalled = self.stalls_at(patience).is_some_and(|deadline| until >= Some(deadline));
     }
 
     /// Words the summary, once it is known whether the wait goes on.

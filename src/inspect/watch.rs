@@ -77,10 +77,7 @@ fn follow(path: &Path, patience: Patience, show: &mut impl FnMut(&Verdict) -> Re
             follower.refresh_family();
             let looked = verdict.insert(diagnose(&follower.log, &evidence(lookout.writer(&follower.log, false))));
             writer_pid = follower.log.path.as_deref().and_then(|path| lookout.holder_pid(path));
-            pace.looked(
-                began,
-                looked.hang_point.as_ref().and_then(|point| point.clock.deadline(patience.with(point.kind))),
-            );
+            pace.looked(began, looked.hang_point.as_ref().and_then(|point| point.stalls_at(patience)));
             if looked.status == Status::Unfinished {
                 sleep(SECOND_CHANCE);
                 follower.refresh(&mut ());

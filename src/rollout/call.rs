@@ -28,6 +28,8 @@ pub struct Plan {
     pub invocations: Vec<Invocation>,
     /// Whether the invocations may overlap, as under `Promise.all`.
     pub concurrent: bool,
+    /// The longest timer that a cell sets.
+    pub timer: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,7 +123,7 @@ impl Call {
             if self.name.contains("__") {
                 invocation.action = Action::Mcp;
             }
-            Plan { invocations: vec![invocation], concurrent: false }
+            Plan { invocations: vec![invocation], ..Plan::default() }
         })
     }
 
@@ -211,8 +213,9 @@ impl Invocation {
         self.action == Action::Look || self.command().is_some_and(shell::only_reads)
     }
 
-    pub fn sleeps(&self) -> bool {
-        self.action == Action::Sleep || self.command().and_then(shell::sleeps).is_some()
+    /// Whether its failure means "not yet".
+    pub fn is_polling(&self) -> bool {
+        self.action == Action::Sleep || self.command().is_some_and(shell::is_polling)
     }
 }
 

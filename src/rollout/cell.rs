@@ -9,7 +9,7 @@ use oxc_allocator::Allocator;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     AssignmentExpression, BindingPattern, CallExpression, Expression, ForOfStatement, ForStatementLeft,
-    ObjectPropertyKind, VariableDeclarator,
+    FormalParameter, ObjectPropertyKind, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
@@ -30,7 +30,7 @@ pub fn read(source: &str) -> Plan {
     if source.len() > LONGEST {
         let is_patch = source.contains("tools.apply_patch(") && source.matches("await tools.").count() == 1;
         let patch = is_patch.then(|| Invocation::new("apply_patch", &Value::Null));
-        return Plan { invocations: patch.into_iter().collect(), concurrent: false };
+        return Plan { invocations: patch.into_iter().collect(), ..Plan::default() };
     }
     let stack = (source.len() + 32) * STACK_PER_BYTE;
     stacker::maybe_grow(stack, stack, || {
@@ -218,6 +218,11 @@ impl<'a> Visit<'a> for Reader<'_> {
         assignment.left.get_identifier_name().map(|name| self.names.remove(name));
     }
 
+    /// A parameter hides any variable of its name, and its value is unknown.
+    fn visit_formal_parameter(&mut self, parameter: &FormalParameter<'a>) {
+        self.bind(&parameter.pattern, &Value::Null);
+    }
+
     fn visit_for_of_statement(&mut self, statement: &ForOfStatement<'a>) {
         self.visit_expression(&statement.right);
         let item = match &statement.left {
@@ -228,6 +233,15 @@ impl<'a> Visit<'a> for Reader<'_> {
     }
 
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        if let Some(delay) = call
+            .arguments
+            .get(1)
+            .and_then(|delay| delay.as_expression())
+            .filter(|_| call.callee.is_specific_id("setTimeout"))
+        {
+            let span = self.value(delay).as_f64().and_then(|millis| crate::time::seconds(millis / 1000.0));
+            self.plan.timer = self.plan.timer.max(span);
+        }
         let Some(member) = call.callee.as_member_expression() else { return walk::walk_call_expression(self, call) };
         let (object, method) = (member.object(), member.static_property_name());
         let argument = call.arguments.first().and_then(|argument| argument.as_expression());
@@ -276,6 +290,7 @@ mod tests {
             let later = 'old'; later = pick(); await tools.exec_command({cmd: later});";
         assert_eq!(commands(source), ["make src", "ls src", "x", "y", "cat ${pick()}", "?"]);
         assert!(read(source).concurrent);
+        assert_eq!(commands("const cmd = 'ls', run = cmd => tools.exec_command({cmd}); await run('make');"), ["?"]);
     }
 
     #[test]

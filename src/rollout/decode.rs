@@ -58,7 +58,8 @@ fn item(payload: Json<'_>) -> Option<Body<'_>> {
         b"function_call_output" | b"custom_tool_call_output" | b"tool_search_output" => {
             Output::decode(kind, payload).map_or(Body::Other, Body::Output)
         }
-        b"reasoning" | b"web_search_call" | b"image_generation_call" => Body::Thought,
+        b"reasoning" => Body::Thought,
+        b"web_search_call" | b"image_generation_call" => Body::Search,
         b"message" => message(payload),
         b"agent_message" => Body::Prompt,
         _ => return None,

@@ -11,8 +11,12 @@ pub fn of(value: impl Hash) -> u64 {
 /// Ignores the words that differ between two runs with the same result: durations, clock times
 /// and addresses. Whole numbers count, as `3 failed` and `2 failed` are different results.
 pub fn of_result(text: &str) -> u64 {
+    of_words(text.split_ascii_whitespace())
+}
+
+pub fn of_words<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
-    text.split_ascii_whitespace().filter(|word| !is_incidental(word)).for_each(|word| word.hash(&mut hasher));
+    words.filter(|word| !is_incidental(word)).for_each(|word| word.hash(&mut hasher));
     hasher.finish()
 }
 

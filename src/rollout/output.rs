@@ -11,6 +11,8 @@ use crate::time;
 const HEADER: usize = 256;
 /// How much of the end of a tool's text is ever looked at.
 const TAIL: usize = 640;
+/// How many words at each end of a text tell one result from another.
+const WORDS: usize = 32;
 
 #[derive(Debug)]
 pub struct Output<'a> {
@@ -165,18 +167,37 @@ impl<'a> Output<'a> {
         end_of(text.split_once(r#""output":""#).map_or(text, |(_, text)| text).as_bytes())
     }
 
+    fn head(&self) -> String {
+        let Text { string, header, nested } = self.text;
+        let start = string.head(header + TAIL).unwrap_or_default();
+        match nested {
+            true => Json::new(start.as_bytes()).get("output").head(TAIL).unwrap_or_default().into_owned(),
+            false => start.split_once("Output:\n").map_or(&*start, |(_, text)| text).to_owned(),
+        }
+    }
+
     /// Equal for outputs that report the same result, given their [`Self::tail`].
     pub fn digest(&self, tail: &str) -> u64 {
         let code = if let Outcome::Exited(code) = self.outcome { code } else { 0 };
-        digest::of((code, digest::of_result(tail)))
+        // Whole words are counted from each end, so that a timing's width does not move the cut.
+        let head = self.head();
+        let (first, last) =
+            (head.split_ascii_whitespace().take(WORDS), tail.split_ascii_whitespace().rev().take(WORDS));
+        digest::of((code, digest::of_words(first.chain(last))))
     }
 
     /// Whether the text ends like a failure. For cells that print no exit code.
     pub fn reads_like_failure(&self) -> bool {
         const SIGNS: [&str; 7] = ["error", "failed", "denied", "cannot", "not found", "not permitted", "no such file"];
         let tail = self.tail();
-        let last_line = tail.trim_end().rsplit('\n').next().unwrap_or_default().to_ascii_lowercase();
-        SIGNS.iter().any(|sign| last_line.contains(sign)) && !last_line.contains(" 0 ")
+        let line = tail.trim_end().rsplit('\n').next().unwrap_or_default();
+        let lower = line.to_ascii_lowercase();
+        // As in `PermissionError`, and not as in `thiserror`.
+        let begins_a_word = |index: usize| {
+            !line[..index].ends_with(char::is_alphabetic) || line[index..].starts_with(char::is_uppercase)
+        };
+        SIGNS.iter().any(|sign| lower.match_indices(sign).any(|(index, _)| begins_a_word(index)))
+            && !line.contains(" 0 ")
     }
 }
 

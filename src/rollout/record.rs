@@ -77,8 +77,9 @@ pub enum Body<'a> {
         phase: Option<Phase>,
         empty: bool,
     },
-    /// Reasoning, or a search or an image that the provider runs itself.
     Thought,
+    /// A web search or an image, which the provider makes itself and so has no output.
+    Search,
     Call(Arc<Call>),
     Output(Output<'a>),
     Finished(Finished),
@@ -209,6 +210,11 @@ impl Usage<'_> {
     /// The size of the latest request with its reply.
     pub fn tokens(&self) -> Option<u64> {
         self.info().get("last_token_usage").get("total_tokens").number()
+    }
+
+    /// 0.98 does not, and 0.107 does.
+    pub fn names_its_limit(&self) -> bool {
+        Json::new(&self.0).get("rate_limits").members().any(|(key, _)| key == b"limit_id")
     }
 
     pub fn context_window(&self) -> Option<u64> {

@@ -78,6 +78,17 @@ pub fn only_reads(script: &str) -> bool {
     !script.contains(['>', '`']) && commands(&script).all(reads)
 }
 
+/// Whether a command sleeps, or asks whether something has happened yet.
+pub fn is_polling(script: &str) -> bool {
+    let asks = |words: Vec<&str>| {
+        matches!(
+            words[..],
+            ["gh", "pr", "checks", ..] | ["gh", "run", ..] | ["pgrep" | "pg_isready" | "nc" | "test" | "[", ..]
+        )
+    };
+    sleeps(script).is_some() || commands(script).last().is_some_and(asks)
+}
+
 /// How long a command says that it sleeps.
 pub fn sleeps(script: &str) -> Option<Duration> {
     durations_after(script, &["sleep", "start-sleep"]).reduce(Duration::saturating_add)

@@ -1,21 +1,23 @@
 //! How each record moves a turn on.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::running::{MOST_FINISHED, Running};
 use super::{Answer, Ending, Era, Polling, Repeated, Stage, Step, Turn};
 use crate::rollout::{Action, Body, Call, Form, Mark, Outcome, Output, Phase, Record, UserItem};
 use crate::sentence::excerpt;
-use crate::time::Time;
+use crate::time::{Time, between};
 
 /// How many answered steps are kept to show.
 const RECENT: usize = 12;
 /// How many open calls of one response are kept. Only the first is the suspect.
 const LARGEST_BATCH: usize = 64;
+const AT_ONCE: Duration = Duration::from_secs(1);
 
 impl Turn {
     pub(super) fn apply(&mut self, record: &Record<'_>, running: &mut Running) {
-        if self.start_unseen && shows_markers(record) {
+        if self.start_unseen && self.era != Era::Marked && shows_markers(record) {
             self.era = Era::Marked;
         }
         if !self.is_open() {
@@ -26,12 +28,19 @@ impl Turn {
             Body::TurnStarted { id } => (self.id, self.era) = (id.clone(), Era::Marked),
             // Without markers, what follows the answer and a new context is a compaction or the next turn.
             Body::Context(_) if self.ends_unmarked() => return self.complete(None, self.last_at),
+            // A compaction's own summary reads like an answer, but is followed by its record at once.
+            Body::Compacted if self.ends_unmarked() && between(self.last_at, mark.at) > Some(AT_ONCE) => {
+                return self.complete(None, self.last_at);
+            }
             Body::Context(_) if self.stage == Stage::Preparing => self.progress(Stage::Admitting, mark),
             Body::Context(_) if self.era == Era::Unmarked => self.usages.0 = 0,
             Body::ReviewStarted => self.progress(Stage::Reviewing, mark),
             Body::ReviewEnded { has_result } => {
                 self.did_chore = *has_result;
                 self.progress(Stage::Requested, mark);
+                if self.era != Era::Marked && *has_result {
+                    self.complete(None, mark.at);
+                }
             }
             Body::TurnCompleted { id, message, error } => {
                 self.id = self.id.take().or(id.as_deref().map(str::to_owned));
@@ -51,7 +60,11 @@ impl Turn {
             _ if self.stage == Stage::Reviewing => {}
             Body::Prompt => self.on_prompt(mark),
             Body::UserItem(item) => self.on_user_item(*item, mark),
-            Body::Thought if matches!(self.stage, Stage::Calling { answering: false }) => {}
+            Body::Thought | Body::Search if self.stage == (Stage::Calling { answering: false }) => {}
+            Body::Search => {
+                self.polling = None;
+                self.on_model_item(Stage::Requested, mark);
+            }
             Body::Thought => self.on_model_item(Stage::Requested, mark),
             Body::Message { phase, empty } => self.on_message(*phase, *empty, mark),
             Body::Call(call) => self.on_call(call, mark, running),
@@ -239,6 +252,7 @@ fn shows_markers(record: &Record<'_>) -> bool {
     match &record.body {
         Body::MessageEvent { has_phase } => *has_phase,
         Body::Context(context) => context.turn_id.is_some(),
+        Body::Usage(usage) if usage.names_its_limit() => true,
         _ => matches!(record.form, Form::Paginated(_)),
     }
 }

@@ -78,7 +78,16 @@ pub enum PastEnd {
     Ended {
         at: Time,
         wall: Option<Duration>,
+        by: Arrival,
     },
+}
+
+/// What came at the end of a wait, and so was what it had been for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Reply,
+    Compaction,
+    Other,
 }
 
 impl Session {
@@ -244,6 +253,9 @@ impl Session {
         let first_gone = (last.number + 1).saturating_sub(turns);
         self.past.retain(|past| past.turn.number < first_gone);
         last.rolled_back = true;
+        if last.is_complete() {
+            return;
+        }
         last.ending.get_or_insert(Ending::Aborted { reason: AbortReason::Replaced, at: last.last_at });
     }
 
@@ -263,7 +275,15 @@ impl Session {
             && (!turn.is_open() || turn.waiting_since() > before.waiting_since())
         {
             let wall = if let Body::Output(output) = &record.body { output.wall } else { None };
-            self.keep(before, PastEnd::Ended { at, wall });
+            let by = match record.body {
+                Body::Thought | Body::Search | Body::Message { .. } | Body::Call(_) => Arrival::Reply,
+                Body::Compacted => Arrival::Compaction,
+                _ => Arrival::Other,
+            };
+            // Tries that came good with nothing changed were asking after something, which is polling.
+            if !matches!(record.body, Body::Output(_)) || !before.retries_its_loop() || !turn.last_step_went_well() {
+                self.keep(before, PastEnd::Ended { at, wall, by });
+            }
         }
     }
 }

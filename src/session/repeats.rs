@@ -81,8 +81,7 @@ impl Repeats {
     }
 
     pub fn note_failure(&mut self, step: &Step, result: String, digest: u64, proven: bool, step_count: u64) {
-        // Trying again after a sleep is polling.
-        if step.call.plan().invocations.iter().any(Invocation::sleeps) {
+        if step.call.plan().invocations.iter().any(Invocation::is_polling) {
             return self.forget();
         }
         let digest = digest ^ step.call.digest_of_work();

@@ -184,9 +184,10 @@ impl Task {
         let tail = output.tail();
         let Some(line) = tail.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) else { return false };
         let line = excerpt(line, 200);
-        // A cell that hides the result may print a notice of its own, the same each time.
+        // A cell that hides the result may print a notice of its own, the same each time. Dots are progress.
         let is_notice = output.outcome == Outcome::Answered
             && tail.trim().lines().count() == 1
+            && line.contains(char::is_alphanumeric)
             && self.last_output.as_ref().is_some_and(|(last, _)| *last == line);
         if !is_notice {
             self.last_output = Some((line, at));

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::repeats::{MEMORY, Repeats};
-use super::{Answer, Link, Repeat, Step, Task};
-use crate::rollout::{AbortReason, Failure, Finished, Mark, Phase, Usage};
+use super::{Answer, Link, Repeat, Repeated, Step, Task};
+use crate::rollout::{AbortReason, Failure, Finished, Mark, Outcome, Phase, Usage};
 use crate::time::Time;
 
 #[derive(Clone, Debug)]
@@ -155,6 +155,19 @@ impl Turn {
 
     pub fn looping(&self) -> Option<&Repeat> {
         self.repeats.looping()
+    }
+
+    /// Whether the open call is one more try of the failure that it loops on.
+    pub fn retries_its_loop(&self) -> bool {
+        match (self.looping().map(|repeat| &repeat.what), self.batch.front()) {
+            (Some(Repeated::Failure { call, .. }), Some(open)) => call.digest_of_work() == open.call.digest_of_work(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn last_step_went_well(&self) -> bool {
+        let answer = self.recent.back().and_then(|step| step.answer.as_ref());
+        answer.is_some_and(|answer| matches!(answer.outcome, Outcome::Exited(0) | Outcome::Answered))
     }
 
     /// Since when it has made no progress, a loop being none.

@@ -54,7 +54,7 @@ impl Limits {
 
     /// The limit that applies to a wait, and when it is reached.
     pub fn for_wait(&self, point: &HangPoint) -> Option<(EndedBy, Time)> {
-        let (limit, allowance) = match point.kind {
+        let (limit, allowance) = match point.timed_as() {
             Kind::Command => (EndedBy::CommandTimeout, self.command?),
             Kind::Shutdown => (EndedBy::ExitTimeout, Allowance::Firm(self.exit?)),
             _ => (EndedBy::IdleTimeout, self.idle?),

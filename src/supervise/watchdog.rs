@@ -152,9 +152,8 @@ impl<O: Owner> Watchdog<'_, O> {
                 if stall.is_some() && std::mem::replace(&mut stalled_since, stall) != stall {
                     self.owner.on_stall(&verdict);
                 }
-                let stalls_at = point
-                    .filter(|point| !point.stalled)
-                    .and_then(|point| point.clock.deadline(self.view.patience.with(point.kind)));
+                let stalls_at =
+                    point.filter(|point| !point.stalled).and_then(|point| point.stalls_at(self.view.patience));
                 pace.looked(began, limit.map(|(_, deadline)| deadline).into_iter().chain(stalls_at).min());
             }
             let is_eager = !self.view.readback.confirmed && launched.elapsed() < EAGER_FOR;

@@ -95,6 +95,13 @@ fn each_variant_gives_the_clean_files_verdict_from_a_path_and_from_stdin() {
 }
 
 #[test]
+fn the_last_two_lines_of_an_open_turn_are_not_called_completed() {
+    let text = recorded("0.136.0/stop_hook_blocks");
+    let tail = text.lines().skip(text.lines().count() - 2).collect::<Vec<_>>().join("\n");
+    is(&Scratch::new().hangpoint(&["--json", "-"]).fed(tail).json(), "unfinished", "hook");
+}
+
+#[test]
 fn a_30_mb_line_is_read() {
     let verdict = Scratch::new()
         .verdict(Script::at(0).header().turn().command("cat big").exits(0, &"x".repeat(30 << 20)).command("make"));

@@ -75,7 +75,7 @@ pub fn sessions() -> impl Strategy<Value = Script> {
                 match kind {
                     0 | 1 => log.ran(&format!("make {text}")),
                     2 => log.ran(&format!("cat {number}")),
-                    3 => log.command(&format!("test {number}")).exits(1, &text),
+                    3 => log.command(&format!("check {number}")).exits(1, &text),
                     4 => log.poll(number).wait(200).still_runs(number, ""),
                     5 => log.poll(number).still_runs(number, &text),
                     6 => log.custom("apply_patch", &text).exits(0, ""),

@@ -130,6 +130,85 @@ fn a_loop_takes_four_equal_failures_with_nothing_changed_between() {
 }
 
 #[test]
+fn asking_until_it_comes_good_and_differing_errors_are_no_loop() {
+    let five = |command: &'static str, text: fn(u32) -> String, end: fn(&mut Script) -> &mut Script| {
+        judged(|log| {
+            (0..5).for_each(|round| _ = log.command(command).wait(40).exits(8, &text(round)));
+            end(log)
+        })
+    };
+    is(&five("gh pr checks 12", |_| "pending".into(), |log| log), "unfinished", "model");
+    is(
+        &five("npm test", |round| format!("case {round} failed\n{}", "  at frame\n".repeat(200)), |log| log),
+        "unfinished",
+        "model",
+    );
+    assert_eq!(earlier(&five("./ready", |_| "not yet".into(), |log| log.ran("./ready").done())), []);
+    assert_eq!(earlier(&five("./ready", |_| "not yet".into(), |log| log.done())), [("loop", "ended")]);
+}
+
+#[test]
+fn a_wait_that_ended_is_judged_by_what_ended_it() {
+    let context = Script::at(0).context;
+    let own_command = json!({"type": "message", "role": "user", "content": [{"text": "<user_shell_command>"}]});
+    assert_eq!(earlier(&judged(|log| log.done().start().record("turn_context", context).wait(150).done())), []);
+    assert_eq!(earlier(&judged(|log| log.done().start().wait(200).record("compacted", json!({})).end(None))), []);
+    assert_eq!(earlier(&judged(|log| log.done().start().wait(900).item(own_command).end(None))), []);
+    assert_eq!(
+        earlier(&judged(|log| log.say("Done.").wait(500).record("compacted", json!({})).done())),
+        [("compaction", "ended")]
+    );
+}
+
+#[test]
+fn a_cell_has_the_time_of_its_commands_and_its_timers() {
+    let took = |source: &'static str| {
+        judged(|log| log.custom("exec", source).wait(400).output("Script completed\nOutput:\n").done())
+    };
+    assert_eq!(
+        earlier(&took("await tools.exec_command({cmd: 'make'}); await tools.exec_command({cmd: 'make test'})")),
+        []
+    );
+    assert_eq!(earlier(&took("await new Promise(done => setTimeout(done, 400000))")), []);
+    assert_eq!(earlier(&took("await compute()")), [("tool", "ended")]);
+}
+
+#[test]
+fn dots_and_searches_are_progress() {
+    let long = |step: fn(&mut Script) -> &mut Script| {
+        judged(|log| {
+            log.background("pytest", 7).poll(7).still_runs(7, "");
+            (0..20).for_each(|_| _ = step(log.wait(50)));
+            log.done()
+        })
+    };
+    assert_eq!(
+        earlier(&long(|log| log
+            .custom("exec", "text((await tools.write_stdin({session_id: 7})).output)")
+            .output(cell_output(".")))),
+        []
+    );
+    assert_eq!(earlier(&long(|log| log.item(json!({"type": "web_search_call"})))), []);
+}
+
+#[test]
+fn without_markers_a_finished_turn_stays_finished() {
+    let after = |more: fn(&mut Script) -> &mut Script| {
+        let mut log = Script::at(0);
+        log.header_with(json!({"cli_version": "0.98.0"}))
+            .prompt()
+            .item(json!({"type": "message", "role": "assistant", "content": [{"text": "Done."}]}));
+        is(&Scratch::new().verdict(more(log.wait(30))), "completed", "");
+    };
+    after(|log| log.record("compacted", json!({})).usage(1));
+    after(|log| log.event(json!({"type": "thread_rolled_back", "num_turns": 1})));
+    after(|log| {
+        log.event(json!({"type": "entered_review_mode"}))
+            .event(json!({"type": "exited_review_mode", "review_output": {}}))
+    });
+}
+
+#[test]
 fn a_polled_command_is_traced_past_other_work_and_not_confused_with_a_server() {
     let verdict = judged(|log| {
         log.background("npm test", 5)

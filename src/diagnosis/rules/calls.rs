@@ -135,6 +135,7 @@ fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], i
                 0 => say!("No call of a tool could be found in the cell."),
                 _ => say!("The cell cannot be narrowed down: the log does not show which of its calls have ended."),
             });
+            point.clock.may_be_a_command = candidates.iter().any(|candidate| kind_of(case, candidate) == Kind::Command);
             for candidate in candidates {
                 let name = candidate.command().map_or_else(|| candidate.tool.clone(), |command| excerpt(command, 60));
                 point =
@@ -288,7 +289,12 @@ fn hook_names(invocation: Option<&Invocation>) -> Vec<&str> {
 }
 
 fn declared(call: &Call) -> Option<Duration> {
-    call.plan().invocations.iter().filter_map(|invocation| invocation.declared).reduce(Duration::saturating_add)
+    call.plan()
+        .invocations
+        .iter()
+        .filter_map(|invocation| invocation.declared)
+        .chain(call.plan().timer)
+        .reduce(Duration::saturating_add)
 }
 
 /// Whether a call was seen open well past the time at which Codex answers it in any case.
@@ -299,6 +305,6 @@ fn is_late(case: &Case<'_>, sent: Mark, invocation: Option<&Invocation>) -> bool
 
 /// For a wait that ended: the tool's own wall time, if it explains less than half of it.
 fn unexplained(case: &Case<'_>) -> Option<Duration> {
-    let View::Over(PastEnd::Ended { at, wall }) = case.view else { return None };
+    let View::Over(PastEnd::Ended { at, wall, .. }) = case.view else { return None };
     wall.filter(|wall| between(case.turn.batch.front().and_then(|step| step.sent.at), Some(at)) > Some(*wall * 2))
 }

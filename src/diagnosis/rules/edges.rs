@@ -1,13 +1,13 @@
 //! Waits at a turn's edges: before the model is asked, and after it has answered.
 
-use super::{Case, describe};
+use super::{Case, View, describe};
 use crate::codex::config::HookEvent::{SessionStart, Stop, SubagentStart, SubagentStop, UserPromptSubmit};
 use crate::codex::config::{Config, Hook, HookEvent};
 use crate::diagnosis::{Cause, Confidence, Evidence, HangPoint, Kind, Log};
 use crate::rollout::{Mark, Phase, Source};
 use crate::say;
 use crate::sentence::{Private, Sentence};
-use crate::session::{Era, Stage};
+use crate::session::{Arrival, Era, PastEnd, Stage};
 
 /// The log has a header and no turn of its own.
 pub fn before_first_turn(log: &Log, evidence: &Evidence) -> HangPoint {
@@ -22,9 +22,28 @@ pub fn before_first_turn(log: &Log, evidence: &Evidence) -> HangPoint {
     log.locate(point.because_if(slow_server(evidence.config.as_deref())))
 }
 
+/// A wait that is over needs no guess where the record that ended it shows what it was for.
+pub fn told_by_its_end(case: &Case<'_>) -> Option<HangPoint> {
+    let View::Over(PastEnd::Ended { by, .. }) = case.view else { return None };
+    let point = |kind, why| HangPoint::new(kind, Confidence::High, case.turn.stage_began).because(why);
+    match (by, case.turn.stage) {
+        (Arrival::Compaction, _) => Some(point(Kind::Compaction, say!("The wait ended with a compaction."))),
+        (Arrival::Reply, Stage::Admitting | Stage::Said { .. }) => {
+            Some(point(Kind::Model, say!("The wait ended with the model's reply.")))
+        }
+        (_, Stage::Preparing) if case.turn.did_chore => {
+            let mut point = point(Kind::Command, say!("The user ran a command of their own, and it ended."));
+            point.clock.quiet_since = None;
+            Some(point)
+        }
+        _ => None,
+    }
+}
+
 pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
     let turn = case.turn;
     let point = |kind| HangPoint::new(kind, Confidence::High, turn.stage_began);
+    let has_history = turn.number > 1 || case.log.from > 0 || turn.start_unseen;
     match turn.stage {
         _ if turn.era != Era::Marked => None,
         Stage::Preparing if turn.usages.0 > 0 => Some(
@@ -33,7 +52,6 @@ pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
                 .at_most(Confidence::Medium),
         ),
         Stage::Preparing => {
-            let has_history = turn.started.line.is_none_or(|line| line > 3);
             let server = slow_server(case.evidence.config.as_deref());
             let point = point(Kind::Startup).because(say!(
                 "The turn started and never got its context. Codex waits there for MCP servers to start."
@@ -49,9 +67,11 @@ pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
             let unprompted = say!(
                 "The model, in a turn that Codex began itself and so has no prompt. To tell, check for an active goal."
             );
+            let is_explained = |hook: &&Hook| !has_history || hook.event == UserPromptSubmit;
+            let may_be_unprompted = !hooks.iter().flatten().any(is_explained);
             Some(
                 blame(point, hooks.as_deref(), SessionStart)
-                    .or_if(Kind::Model, hooks.is_none_or(|hooks| hooks.is_empty()).then_some(unprompted)),
+                    .or_if(Kind::Model, may_be_unprompted.then_some(unprompted)),
             )
         }
         _ => None,

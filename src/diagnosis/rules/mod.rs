@@ -23,11 +23,12 @@ pub use edges::before_first_turn;
 
 type Rule = fn(&Case<'_>) -> Option<HangPoint>;
 
-const RULES: [Rule; 7] = [
+const RULES: [Rule; 8] = [
     repeats::looping,
     agents::awaited,
     calls::open_call,
     calls::polled_work,
+    edges::told_by_its_end,
     edges::before_the_prompt,
     edges::after_the_answer,
     model::unwritten_call,
@@ -92,13 +93,15 @@ impl Case<'_> {
             let lower = if point.confidence == Confidence::High { Confidence::Medium } else { Confidence::Low };
             return point.at_most(lower).because(say!("A damaged line after this point could hide an output."));
         }
+        // A few last lines may be the end of a loop or of a review.
         if self.log.header().is_none()
             && self.turn.start_unseen
             && !self.turn.prompted
-            && self.turn.steps == 0
+            && self.turn.steps < 4
             && self.turn.batch.is_empty()
         {
-            return point.at_most(Confidence::Low).because(say!("These lines show little of the turn."));
+            let most = if self.turn.steps == 0 { Confidence::Low } else { Confidence::Medium };
+            return point.at_most(most).because(say!("These lines show little of the turn."));
         }
         point
     }

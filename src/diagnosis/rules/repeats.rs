@@ -12,7 +12,7 @@ pub fn looping(case: &Case<'_>) -> Option<HangPoint> {
     let repeat = case.turn.looping()?;
     let open = case.turn.batch.front().map(|step| &step.call);
     let has_moved_on = open.is_some_and(|open| match &repeat.what {
-        Repeated::Failure { call, .. } if call.digest_of_work() == open.digest_of_work() => false,
+        _ if case.turn.retries_its_loop() => false,
         Repeated::Compaction => false,
         _ => !open.plan().invocations.iter().all(Invocation::only_reads),
     });

@@ -40,7 +40,8 @@ pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
         true => format!("await Promise.all([{}]);", calls.join(", ")),
         false => calls.iter().map(|call| format!("await {call};")).collect::<Vec<_>>().join("\n"),
     };
-    json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": format!("// cell {number}\n{body}")})
+    let timer = plan.timer.map(|span| format!("\nsetTimeout(computed, {});", span.as_millis())).unwrap_or_default();
+    json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": format!("// cell {number}\n{body}{timer}")})
 }
 
 pub fn tool(name: &str) -> String {
@@ -78,7 +79,7 @@ fn arguments(invocation: &Invocation, numbers: &mut Numbers) -> Value {
 /// command did, a stand-in that reads the same takes its place.
 pub fn command(text: &str, numbers: &mut Numbers) -> String {
     let (shape, number) = (redact::command_shape(text), numbers.of(("command", text)));
-    let traits = |text: &str| (shell::only_reads(text), shell::sleeps(text).is_some());
+    let traits = |text: &str| (shell::only_reads(text), shell::is_polling(text));
     let shown = match traits(text) {
         own if own == traits(shape.as_str()) => shape.as_str(),
         (true, _) => "cat …",

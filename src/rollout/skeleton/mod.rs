@@ -123,8 +123,8 @@ impl Skeleton {
             Body::Other if own_type == b"custom_tool_call_output" => {
                 json!({"type": "custom_tool_call_output", "name": "exec", "output": WITHHELD})
             }
-            Body::Thought | Body::Other if own_type.is_empty() => json!({}),
-            Body::Thought | Body::Other => json!({"type": known(PAYLOAD_TYPES, own_type)}),
+            Body::Other if own_type.is_empty() => json!({}),
+            Body::Thought | Body::Search | Body::Other => json!({"type": known(PAYLOAD_TYPES, own_type)}),
         }
     }
 
