@@ -12,9 +12,8 @@ use crate::process::{self, Entry};
 use crate::supervise::check::{Checked, check};
 
 #[derive(Args, Debug)]
-#[command(
-    after_help = "Exit codes: 0 if this version is now accepted for `run`; 1 if a proof failed; 2 for hangpoint's own trouble."
-)]
+#[command(after_help = "Exit codes: 0 if this version is now accepted for `run`; 1 if a proof failed; 2 \
+         for hangpoint's own trouble.")]
 pub struct Check {
     /// Accept this version without rehearsing
     #[arg(long)]

@@ -77,7 +77,13 @@ impl Cli {
 
 /// Runs the command line, and returns the exit code.
 pub fn main() -> i32 {
-    let exit = Cli::parse().run().unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            run::discard_stale_result();
+        }
+        error.exit()
+    });
+    let exit = cli.run().unwrap_or_else(|error| {
         complain(format_args!("{error:#}"));
         Exit::Trouble
     });

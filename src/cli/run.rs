@@ -13,7 +13,7 @@ use super::{Exit, complain};
 use crate::codex::Role;
 use crate::process::{self, Entry};
 use crate::supervise::run::{REFUSED, run};
-use crate::supervise::{Limits, Request, Stdin};
+use crate::supervise::{Limits, Request, Stdin, discard_result};
 
 #[derive(Args, Debug)]
 #[command(after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\
@@ -21,9 +21,10 @@ use crate::supervise::{Limits, Request, Stdin};
     127 if there is no Codex.")]
 pub struct Run {
     /// builder: full access, for a throwaway folder. reviewer: read-only. Neither asks for approvals
-    #[arg(long, value_parser = PossibleValuesParser::new(["builder", "reviewer"]).map(|name| if name == "builder" { Role::Builder } else { Role::Reviewer }))]
+    #[arg(long, value_parser = roles())]
     role: Role,
     /// The prompt. With `-` or none, standard input is the prompt; otherwise piped input is added to it
+    #[arg(allow_hyphen_values = true, value_parser = prompt)]
     prompt: Option<String>,
     /// Arguments for `codex exec`, such as `--json`, `resume --last` or `review --uncommitted`
     #[arg(last = true, value_name = "CODEX_ARGS")]
@@ -72,6 +73,20 @@ pub struct Run {
     stall: Stall,
 }
 
+/// A prompt may begin with a dash, as a list does. One word that does is a mistyped option.
+fn prompt(text: &str) -> Result<String, &'static str> {
+    let is_option = text.len() > 1 && text.starts_with('-') && !text.contains(char::is_whitespace);
+    if is_option { Err("it is not an option of `run`. Arguments for Codex go after `--`") } else { Ok(text.to_owned()) }
+}
+
+/// After a usage error, the caller must not find an older run's result either.
+pub fn discard_stale_result() {
+    let words: Vec<_> = std::env::args_os().skip(1).take_while(|word| word != "--").collect();
+    let attached = words.iter().filter_map(|word| word.to_str()?.strip_prefix("--result=")).map(AsRef::as_ref);
+    let separate = words.windows(2).filter(|pair| pair[0] == "--result").map(|pair| pair[1].as_ref());
+    attached.chain(separate).filter(|_| words[0] == "run").for_each(discard_result);
+}
+
 impl Run {
     pub fn run(self) -> Exit {
         let guarded = || -> Result<i32> {
@@ -111,4 +126,9 @@ impl Run {
             is_styled: self.color.applies_to(&std::io::stderr()),
         })
     }
+}
+
+fn roles() -> impl TypedValueParser<Value = Role> {
+    let role = |name: String| if name == "builder" { Role::Builder } else { Role::Reviewer };
+    PossibleValuesParser::new(["builder", "reviewer"]).map(role)
 }

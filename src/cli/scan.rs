@@ -18,9 +18,8 @@ use crate::{codex, output};
 const LONG: Duration = Duration::from_millis(500);
 
 #[derive(Args, Debug)]
-#[command(
-    after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for hangpoint's own trouble."
-)]
+#[command(after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for \
+         hangpoint's own trouble.")]
 pub struct Scan {
     /// Rollout files, homes or other folders [default: the home]
     #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]

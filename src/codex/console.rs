@@ -1,8 +1,11 @@
 //! What `codex exec` says on stderr, or on stdout under `--json`, and never writes to its rollout.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::config::HookEvent;
+use crate::rollout::Context;
 use crate::rollout::find::is_uuid;
 use crate::sentence::excerpt;
 use crate::time::Time;
@@ -13,6 +16,10 @@ const LONGEST_MESSAGE: usize = 1 << 20;
 #[derive(Clone, Debug, Default)]
 pub struct Console {
     pub session_id: Option<String>,
+    /// The policy that the banner names, which is all there is to go by without a rollout.
+    pub banner: Context,
+    /// The last hook that failed or ran into its timeout.
+    pub failed_hook: Option<HookEvent>,
     /// A hook that has started and not ended. Stderr names its event, and never the hook.
     pub hook: Option<HookEvent>,
     /// Commands that have started and not ended.
@@ -32,6 +39,7 @@ pub struct Console {
     part: Part,
     /// How many lines of the prompt look like Codex's own. Stderr echoes them first.
     impostors: usize,
+    quoting_until: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,7 +51,9 @@ enum Part {
 
 enum Notice {
     HookStarted(HookEvent),
-    HookEnded,
+    HookEnded {
+        failed: Option<HookEvent>,
+    },
     CommandStarted,
     CommandEnded,
     Reconnecting,
@@ -68,6 +78,10 @@ impl Console {
             return;
         }
         if self.part == Part::Banner {
+            let value = |key| Some(line.strip_prefix(key)?.split(' ').next()?.to_owned());
+            let is_known = |sandbox: &String| !crate::redact::sandbox(sandbox).is_withheld();
+            self.banner.sandbox = value("sandbox: ").filter(is_known).or(self.banner.sandbox.take());
+            self.banner.approval_policy = value("approval: ").or(self.banner.approval_policy.take());
             if let Some(id) = line.strip_prefix("session id: ").filter(|id| is_uuid(id)) {
                 (self.session_id, self.part, self.last_activity) = (Some(id.to_owned()), Part::Transcript, Some(at));
             }
@@ -75,6 +89,8 @@ impl Console {
         }
         match notice(line) {
             Some(_) if self.impostors > 0 => self.impostors -= 1,
+            // A command's output or a message comes in one piece with its heading, and may quote Codex too.
+            Some(Notice::Reconnecting) if self.quoting_until.is_some_and(|until| at <= until) => {}
             Some(notice) => self.note(&notice, at),
             None if line.get(..24).is_some_and(is_log_time) => {}
             None => self.last_activity = Some(at),
@@ -116,12 +132,16 @@ impl Console {
 
     fn note(&mut self, notice: &Notice, at: Time) {
         (self.hook, self.has_worked) = (None, true);
+        if matches!(notice, Notice::CommandEnded | Notice::Other) {
+            self.quoting_until = Some(at + Duration::from_millis(100));
+        }
         match notice {
             Notice::Reconnecting => return self.reconnects += 1,
             Notice::HookStarted(event) => self.hook = Some(*event),
             Notice::CommandStarted => self.commands += 1,
             Notice::CommandEnded => self.commands = self.commands.saturating_sub(1),
-            Notice::HookEnded | Notice::Other => {}
+            Notice::HookEnded { failed } => self.failed_hook = failed.or(self.failed_hook),
+            Notice::Other => {}
         }
         (self.reconnects, self.last_activity) = (0, Some(at));
     }
@@ -134,7 +154,8 @@ pub fn message_event(text: &str) -> Value {
 
 fn notice(line: &str) -> Option<Notice> {
     if let Some(hook) = line.strip_prefix("hook: ") {
-        return Some(hook.parse().map_or(Notice::HookEnded, Notice::HookStarted));
+        let failed = hook.strip_suffix(" Failed").and_then(|event| event.parse().ok());
+        return Some(hook.parse().map_or(Notice::HookEnded { failed }, Notice::HookStarted));
     }
     let ends_command = [" succeeded in ", " exited ", " declined"].iter().any(|start| line.starts_with(start));
     match line {
@@ -160,6 +181,17 @@ mod tests {
     use super::*;
 
     const ID: &str = "01a2d5c3-272d-74d1-bceb-6aeee5d04cda";
+
+    #[test]
+    fn a_commands_output_that_quotes_codex_is_not_taken_for_it() {
+        let (mut console, now) = (Console::new(b"", false), Time::now());
+        format!("session id: {ID}\nexec\n succeeded in 0ms:\nERROR: Reconnecting... 1/5")
+            .lines()
+            .for_each(|line| console.read_stderr(line, now));
+        assert_eq!(console.reconnects, 0);
+        console.read_stderr("ERROR: Reconnecting... 1/5", now + Duration::from_secs(1));
+        assert_eq!(console.reconnects, 1);
+    }
 
     #[test]
     fn a_prompt_that_quotes_codex_is_not_taken_for_it() {

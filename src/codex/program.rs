@@ -87,7 +87,8 @@ impl Offered {
 
     /// For a Codex that lists none. If it lacks one of these, it refuses to start, which is safe.
     pub fn or_usual(self) -> Self {
-        let usual = "-s <MODE>\n-c <SETTING>\n-m <MODEL>\n-o, --output-last-message <FILE>\n--ignore-rules\n--skip-git-repo-check";
+        let usual = "-s <MODE>\n-c <SETTING>\n-m <MODEL>\n-o, --output-last-message <FILE>\n\
+                     --ignore-rules\n--skip-git-repo-check";
         if self.0.is_empty() { Self::parse(usual) } else { self }
     }
 

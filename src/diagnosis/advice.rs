@@ -38,24 +38,29 @@ const ADVICE: &[Advice] = &advise! {
     it if it.is(Kind::Approval) && it.session.is_headless() =>
         "Nobody can answer an approval in `codex exec`. Pass `-c approval_policy=\"never\"`, as `hangpoint run` does.";
     it if it.is(Kind::Approval) && !it.session.is_headless() =>
-        "Answer the request in the client. If the client cannot show one, start the thread with the approval policy `never`.";
+        "Answer the request in the client. \
+         If the client cannot show one, start the thread with the approval policy `never`.";
     it if it.has(Cause::AwaitsInput) || it.runs(prompts) =>
-        "The command may be waiting for input that nobody can give. Pass it its answers, or a flag such as `--yes` or `-m`.";
+        "The command may be waiting for input that nobody can give. \
+         Pass it its answers, or a flag such as `--yes` or `-m`.";
     it if it.runs(pages) =>
         "The command may be in a pager or an editor. Set PAGER=cat, or pass `--no-pager`.";
     it if it.runs(watches) =>
         "The command watches or follows, and never ends by itself. Ask for a single run, as with `--run` or CI=1.";
     it if it.runs(serves) && !it.backgrounds() =>
-        "The command is a server, and never ends by itself. Start it outside Codex, or detached with its output in a file.";
+        "The command is a server, and never ends by itself. \
+         Start it outside Codex, or detached with its output in a file.";
     it if it.has(Cause::PipeHeld) || it.backgrounds() =>
-        "A background child can hold the command's output open after the command has ended. Redirect it: `… >log 2>&1 &`.";
+        "A background child can hold the command's output open after the command has ended. \
+         Redirect it: `… >log 2>&1 &`.";
     it if it.is(Kind::Loop) && it.is_sandboxed() && it.was_denied() =>
         "The sandbox denies what the command needs. Add the folder with `--add-dir`, or in a throwaway folder use \
          `hangpoint run --role builder`.";
     it if it.is(Kind::Mcp) =>
         "Check the MCP server, and give it a short `tool_timeout_sec` in config.toml.";
     it if it.has(Cause::McpStartup) =>
-        "Start the MCP server by hand to see why it does not answer. Lower its `startup_timeout_sec`, or set `enabled = false`.";
+        "Start the MCP server by hand to see why it does not answer. \
+         Lower its `startup_timeout_sec`, or set `enabled = false`.";
     it if it.has(Cause::OpenStdin) =>
         "Close standard input, or give it the null device: `</dev/null`, `<NUL`, or `stdin=subprocess.DEVNULL`.";
     it if it.has(Cause::ProviderUnreachable) =>
@@ -65,7 +70,8 @@ const ADVICE: &[Advice] = &advise! {
     it if it.is(Kind::Compaction) =>
         "Start a new session, or lower `model_auto_compact_token_limit` so that there is less to compact.";
     it if it.point.ended.is_none() && it.verdict.changes.iter().any(|change| change.field == Setting::CodexVersion) =>
-        "Codex has changed since the last session that completed. `hangpoint check` tests this version without a token.";
+        "Codex has changed since the last session that completed. \
+         `hangpoint check` tests this version without a token.";
     it if it.can_resume() && it.session.is_headless() =>
         "To go on: `codex exec resume {} continue`", Id(it.session.id.as_deref().unwrap_or_default());
     it if it.can_resume() && !it.session.is_headless() =>

@@ -48,8 +48,8 @@ impl Live {
         let fits = |command: &Option<String>| command.as_deref().is_some_and(|command| runs(root, command));
         let hooks: Vec<_> = config.iter().flat_map(|config| &config.hooks).filter(|hook| fits(&hook.command)).collect();
         match config.iter().flat_map(|config| &config.servers).find(|server| fits(&server.command)) {
-            _ if !hooks.is_empty() => Owner::Hook(hooks),
             Some(server) => Owner::Server(server),
+            None if !hooks.is_empty() => Owner::Hook(hooks),
             None if crate::codex::is_helper(root) => Owner::Unrelated,
             None => Owner::Unknown,
         }
@@ -64,6 +64,10 @@ impl Branch<'_> {
     /// Whether it began no more than `slack` before `time`. A record is stamped a moment after its event.
     pub fn began_after(&self, time: Option<Time>, slack: Duration) -> bool {
         time.is_some_and(|time| self.root().started + process::START_TIME_GRAIN + slack >= time)
+    }
+
+    pub fn last_write(&self) -> Option<Time> {
+        self.members.iter().filter_map(|process| process.last_write).max()
     }
 
     pub fn runs(&self, script: &str) -> bool {
@@ -86,8 +90,10 @@ fn runs(process: &Process, script: &str) -> bool {
         process.arguments.iter().flat_map(|argument| argument.split_whitespace()).map(shell::program_name).collect();
     let Some(words) = shell::commands(script).last() else { return false };
     let plain = words.into_iter().take_while(|word| !word.contains(['<', '>'])).map(shell::program_name);
-    let wanted: Vec<_> = plain.filter(|word| *word != "exec" && !word.contains(['$', '%', '*', '`'])).collect();
-    !wanted.is_empty() && wanted.iter().all(|word| present.contains(word))
+    let (expanded, wanted): (Vec<_>, Vec<_>) =
+        plain.filter(|word| *word != "exec").partition(|word| word.contains(['$', '%', '*', '`']));
+    // Of `python3 "$SCRIPT"` only the interpreter is known, and that could be anything's.
+    wanted.len() > usize::from(!expanded.is_empty()) && wanted.iter().all(|word| present.contains(word))
 }
 
 impl ProcessInfo {

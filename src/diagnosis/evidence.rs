@@ -63,7 +63,7 @@ pub enum Writer {
     /// A Codex runs that this user may not look into.
     Unknown,
     /// With its processes, where they were looked at and say something about this session.
-    Alive(Option<Live>),
+    Alive(Option<Box<Live>>),
 }
 
 /// A Codex process and what runs under it.

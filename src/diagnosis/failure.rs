@@ -1,6 +1,7 @@
 //! A turn that ended with an error, or with nothing.
 
 use super::{SessionInfo, Status, TurnError, Verdict};
+use crate::rollout::Phase;
 use crate::say;
 use crate::sentence::Sentence;
 use crate::session::{Ending, Stage, Turn};
@@ -15,7 +16,7 @@ pub fn of(turn: &Turn) -> Option<TurnError> {
     // A review, a compaction and the user's own command end with no message, and so do old turns.
     let has_result = turn.did_chore
         || turn.ends_unmarked()
-        || matches!(turn.stage, Stage::Said { empty: false, phase } if phase != Some(crate::rollout::Phase::Commentary));
+        || matches!(turn.stage, Stage::Said { empty: false, phase } if phase != Some(Phase::Commentary));
     let is_empty = matches!(turn.ending, Some(Ending::Completed { message: None, .. })) && !has_result;
     if turn.error.is_none() && !is_empty || matches!(turn.ending, Some(Ending::Aborted { .. })) {
         return None;
@@ -37,7 +38,8 @@ pub fn of(turn: &Turn) -> Option<TurnError> {
         (false, _, None) => (
             say!("The turn ended with no answer"),
             Some(say!(
-                "The log does not say why, and Codex's stderr does. Usage limits and an unreachable provider end this way."
+                "The log does not say why, and Codex's stderr does. \
+                 Usage limits and an unreachable provider end this way."
             )),
         ),
     };

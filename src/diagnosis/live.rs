@@ -7,11 +7,11 @@ use super::rules::Case;
 use super::{Cause, Confidence, HangPoint, Kind, Live, ProcessInfo, Writer};
 use crate::codex::config::{Hook, HookEvent};
 use crate::process::Activity;
-use crate::rollout::{Action, Invocation};
+use crate::rollout::{Action, Handle, Invocation};
 use crate::say;
 use crate::sentence::{Count, Private, Sentence};
 use crate::session::Stage;
-use crate::time::between;
+use crate::time::{Time, between};
 
 /// How much older than its record a process may be that is recognised by its command line.
 const BY_NAME: Duration = Duration::from_secs(2);
@@ -22,6 +22,13 @@ const SETTLED: Duration = Duration::from_millis(900);
 
 pub fn refine(point: HangPoint, case: &Case<'_>) -> HangPoint {
     let point = match &case.evidence.writer {
+        Writer::Alive(Some(live)) if live.codex.activity == Activity::Stopped => {
+            let why = say!(
+                "But Codex itself, process {}, is stopped, as by Ctrl-Z, and waits to be continued.",
+                live.codex.pid
+            );
+            return point.at_most(Confidence::Low).because(why);
+        }
         Writer::Alive(Some(live)) if point.kind != Kind::Loop => {
             let branches = live.branches(case.log.session.id(), case.evidence.config.as_deref());
             Scene { case, live, branches }.decide(point)
@@ -193,6 +200,11 @@ impl<'a> Scene<'a> {
         let mut point = point.settled_as(Kind::Command, Confidence::High, state).declares(since, declared);
         // The time before it started went to an approval or a hook.
         point.clock.quiet_since = point.clock.quiet_since.max(Some(branch.root().started));
+        // Only a poll of the command itself shows its output. Otherwise its writing has to.
+        let task = self.case.turn.awaited_step().and_then(|step| step.task.as_ref());
+        if task.is_none_or(|task| !matches!(task.handle, Handle::Process(_))) {
+            point.clock.quiet_since = point.clock.quiet_since.max(branch.last_write());
+        }
         HangPoint { cause, ..point }
     }
 
@@ -223,7 +235,8 @@ impl<'a> Scene<'a> {
             .as_ref()
             .zip(point.tool.as_deref())
             .and_then(|(config, tool)| config.server_of(tool));
-        let serves = |branch: &&Branch<'_>| matches!(branch.owner, Owner::Server(own) if server.is_some_and(|server| server.name == own.name));
+        let name = server.map(|server| &server.name);
+        let serves = |branch: &&Branch<'_>| matches!(branch.owner, Owner::Server(own) if name == Some(&own.name));
         if let Some(branch) = self.branches.iter().find(serves).filter(|_| !self.live.shared) {
             point.processes = processes(branch);
         }
@@ -256,7 +269,7 @@ impl<'a> Scene<'a> {
 }
 
 /// Adds the MCP servers that run while Codex has not got to its first turn.
-pub fn starting_servers(mut point: HangPoint, branches: &[Branch<'_>], now: crate::time::Time) -> HangPoint {
+pub fn starting_servers(mut point: HangPoint, branches: &[Branch<'_>], now: Time) -> HangPoint {
     let mut servers: Vec<_> = branches
         .iter()
         .filter_map(|branch| if let Owner::Server(server) = branch.owner { Some((server, branch)) } else { None })
@@ -304,7 +317,7 @@ fn state_of(branch: &Branch<'_>) -> (Option<Cause>, Sentence) {
 }
 
 /// A `codex exec` that lives on after its last turn.
-pub fn lingering(live: Option<&Live>, ended_at: Option<crate::time::Time>, now: crate::time::Time) -> HangPoint {
+pub fn lingering(live: Option<&Live>, ended_at: Option<Time>, now: Time) -> HangPoint {
     let processes = live.iter().flat_map(|live| std::iter::once(&live.codex).chain(&live.others)).take(24);
     HangPoint {
         processes: processes.map(|process| ProcessInfo::of(process, now)).collect(),

@@ -132,7 +132,7 @@ pub fn slow_exit(log: &Log, evidence: &Evidence) -> Option<HangPoint> {
     if !is_exec || log.header().is_some_and(|header| header.source != Source::Exec) {
         return None;
     }
-    let mut point = log.locate(live::lingering(live.as_ref(), log.session.turn.as_ref()?.last_at, evidence.now));
+    let mut point = log.locate(live::lingering(live.as_deref(), log.session.turn.as_ref()?.last_at, evidence.now));
     point.observe(Some(evidence.now), evidence.patience);
     point.summarise(true);
     Some(point)

@@ -21,7 +21,7 @@ pub enum Launch {
 
 /// The verdict on a live Codex that has written no turn since it was launched at `since`.
 pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evidence: &Evidence) -> Verdict {
-    let live = if let Writer::Alive(live) = &evidence.writer { live.as_ref() } else { None };
+    let live = if let Writer::Alive(live) = &evidence.writer { live.as_deref() } else { None };
     let branches =
         live.map(|live| live.branches(session.id.as_deref(), evidence.config.as_deref())).unwrap_or_default();
     let starting =
@@ -47,9 +47,21 @@ pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evid
                 evidence.now,
             );
             let may_read = point.cause.is_none() && evidence.console.is_none();
-            point.or_if(Kind::Startup, may_read.then(|| say!("A standard input that is never closed. To tell, start Codex with its input from the null device.")))
+            point.or_if(
+                Kind::Startup,
+                may_read.then(|| {
+                    say!(
+                        "A standard input that is never closed. \
+                         To tell, start Codex with its input from the null device."
+                    )
+                }),
+            )
         }
     };
+    if point.kind == Kind::Command {
+        let of_commands = branches.iter().filter(|branch| matches!(branch.owner, Owner::Command));
+        point.clock.quiet_since = point.clock.quiet_since.max(of_commands.filter_map(Branch::last_write).max());
+    }
     if point.kind == Kind::Startup {
         point.processes.splice(0..0, live.map(|live| super::ProcessInfo::of(&live.codex, evidence.now)));
     }

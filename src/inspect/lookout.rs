@@ -58,7 +58,7 @@ impl Lookout {
             log.session.last_at.is_none_or(|last| process.started <= last + process::START_TIME_GRAIN * 2)
         };
         match self.holder(path, true) {
-            Some(holder) if could_have_written(&holder) => Writer::Alive(Some(self.live(holder, Some(log)))),
+            Some(holder) if could_have_written(&holder) => Writer::Alive(Some(Box::new(self.live(holder, Some(log))))),
             // It has opened the session of a Codex that died, and has not begun a turn.
             Some(holder) if codex::opens_old_sessions(&holder) => Writer::Gone,
             Some(_) => Writer::Alive(None),

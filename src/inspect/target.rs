@@ -9,6 +9,7 @@ use super::catalog::{Catalog, map_all};
 use super::{Inspector, load};
 use crate::codex::config::Config;
 use crate::diagnosis::{Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged};
+use crate::process::Activity;
 use crate::say;
 use crate::sentence::{Count, Id, Sentence};
 use crate::time::Time;
@@ -138,8 +139,8 @@ impl Inspector {
         let problem = unreadable.map(|error| format!("{error:#}")).or(catalog.problems.first().cloned());
         anyhow!(
             "no sessions under {}{}. Set CODEX_HOME, or name a file.\n{}\
-             Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, and any run \
-             with --ephemeral. `hangpoint run` catches those.",
+             Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, \
+             and any run with --ephemeral. `hangpoint run` catches those.",
             folder.display(),
             if catalog.home.is_some() { " (in sessions and archived_sessions)" } else { "" },
             problem.map(|problem| problem + "\n").unwrap_or_default(),
@@ -149,10 +150,11 @@ impl Inspector {
     fn without_rollout(&self, live: Live, home: &Path) -> Option<Verdict> {
         let process = &live.codex;
         // Such a run may be well under way, and nothing outside it can tell.
-        if process
-            .arguments
-            .iter()
-            .any(|word| matches!(word.as_str(), "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"))
+        if process.activity != Activity::ReadingStdin
+            && process
+                .arguments
+                .iter()
+                .any(|word| matches!(word.as_str(), "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"))
         {
             return None;
         }
@@ -162,7 +164,7 @@ impl Inspector {
         let evidence = Evidence {
             now: self.now,
             patience: self.patience,
-            writer: Writer::Alive(Some(live)),
+            writer: Writer::Alive(Some(Box::new(live))),
             config,
             console: None,
         };

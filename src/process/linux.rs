@@ -116,6 +116,8 @@ pub fn add_details(processes: &mut [Process]) {
         process.environment = strings("environ");
         process.cwd = fs::read_link(folder.join("cwd")).ok();
         process.stdin = fs::read_link(folder.join("fd/0")).ok();
+        let counts = fs::read_to_string(folder.join("io")).unwrap_or_default();
+        process.written = counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0);
         if process.activity == Activity::Asleep {
             let of_threads =
                 numbered(folder.join("task")).take(256).filter_map(|(id, task)| thread_activity(id, &task));

@@ -59,6 +59,10 @@ pub struct Process {
     pub environment: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
     pub stdin: Option<PathBuf>,
+    /// How many bytes it has written. On macOS, only those to a disk count.
+    pub written: u64,
+    /// When that was last seen to grow, by someone who has looked more than once.
+    pub last_write: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -86,6 +90,8 @@ impl Process {
             environment: None,
             cwd: None,
             stdin: None,
+            written: 0,
+            last_write: None,
         }
     }
 

@@ -49,7 +49,12 @@ pub fn is_alive(pid: u32) -> bool {
 pub fn add_details(processes: &mut [Process]) {
     let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
     let always = UpdateKind::Always;
-    let wanted = ProcessRefreshKind::nothing().with_cpu().with_cmd(always).with_environ(always).with_cwd(always);
+    let wanted = ProcessRefreshKind::nothing()
+        .with_cpu()
+        .with_disk_usage()
+        .with_cmd(always)
+        .with_environ(always)
+        .with_cwd(always);
     let Some(system) = (!pids.is_empty()).then(|| look(ProcessesToUpdate::Some(&pids), wanted)).flatten() else {
         return;
     };
@@ -58,6 +63,7 @@ pub fn add_details(processes: &mut [Process]) {
         process.arguments = details.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
         process.environment = Some(details.environ().to_vec()).filter(|environment| !environment.is_empty());
         process.cwd = details.cwd().map(ToOwned::to_owned);
+        process.written = details.disk_usage().total_written_bytes;
         process.cpu = Duration::from_millis(details.accumulated_cpu_time());
         // These systems show no state that tells, so the share of its life spent on the CPU must.
         let age = Time::now().since(process.started);

@@ -53,7 +53,8 @@ unsafe fn read<T: Copy>(process: &OwnedHandle, address: *const T, count: usize) 
 fn split(mut line: Vec<u16>) -> Option<Vec<String>> {
     line.push(0);
     let mut count = 0;
-    // SAFETY: the line ends in a NUL. The result is null or `count` strings that do too, in one block that is ours to free.
+    // SAFETY: the line ends in a NUL. The result is null or `count` strings that do too,
+    // in one block that is ours to free.
     unsafe {
         let list = ptr::NonNull::new(CommandLineToArgvW(line.as_ptr(), &raw mut count))?.as_ptr();
         let text = |word: &*mut u16| {

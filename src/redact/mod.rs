@@ -120,11 +120,11 @@ pub fn approval_policy(text: &str) -> Shared {
 }
 
 pub fn error_code(text: &str) -> Shared {
-    const KNOWN: &str = "context_window_exceeded session_budget_exceeded usage_limit_exceeded api_key_spend_limit_exceeded \
-        project_spend_limit_exceeded organization_spend_limit_exceeded rate_limit_exceeded flex_unavailable server_overloaded \
-        model_not_found internal_server_error unauthorized bad_request invalid_prompt sandbox_error too_many_denials \
-        thread_rollback_failed http_connection_failed response_stream_connection_failed response_stream_disconnected \
-        response_too_many_failed_attempts other";
+    const KNOWN: &str = "context_window_exceeded session_budget_exceeded usage_limit_exceeded \
+        api_key_spend_limit_exceeded project_spend_limit_exceeded organization_spend_limit_exceeded \
+        rate_limit_exceeded flex_unavailable server_overloaded model_not_found internal_server_error unauthorized \
+        bad_request invalid_prompt sandbox_error too_many_denials thread_rollback_failed http_connection_failed \
+        response_stream_connection_failed response_stream_disconnected response_too_many_failed_attempts other";
     Shared::only_if(KNOWN.split(' ').any(|code| code == text), text)
 }
 

@@ -10,14 +10,15 @@ use crate::sentence::WITHHELD;
 const MOST_WORDS: usize = 24;
 
 /// Programs that are named wherever they stand, and whose subcommands are.
-const PROGRAMS: &str = "apt apt-get awk bash black brew bun bundle bwrap cargo cat cd cmake cmd codex composer cp ctest curl \
-    deno dir docker dotnet echo env eslint find flutter gh git go gradle gradlew grep head http.server java jest jq kubectl less ls \
-    make mkdir mv mvn mypy mysql ninja node npm npx php pip pip3 playwright pnpm podman poetry powershell prettier printf psql \
-    pwsh py pytest python python3 rg rm rspec ruby ruff sed sh sleep sort ssh sudo swift tail tee terraform timeout tox tsc \
-    unittest uv uvicorn venv vite vitest wc wget xargs xcodebuild yarn zsh";
-const SUBCOMMANDS: &str = "add apply bench branch build check checkout checks ci clean clippy clone commit compose create dev \
-    diff down exec fetch fmt get init install issue lint list log login logs merge migrate nextest plan pr publish pull push \
-    rebase remove reset restore run serve show start stash status sync test typecheck up update view watch";
+const PROGRAMS: &str = "apt apt-get awk bash black brew bun bundle bwrap cargo cat cd cmake cmd codex composer cp \
+    ctest curl deno dir docker dotnet echo env eslint find flutter gh git go gradle gradlew grep head http.server java \
+    jest jq kubectl less ls make mkdir mv mvn mypy mysql ninja node npm npx php pip pip3 playwright pnpm podman poetry \
+    powershell prettier printf psql pwsh py pytest python python3 rg rm rspec ruby ruff sed sh sleep sort ssh sudo \
+    swift tail tee terraform timeout tox tsc unittest uv uvicorn venv vite vitest wc wget xargs xcodebuild yarn zsh";
+const SUBCOMMANDS: &str = "add apply bench branch build check checkout checks ci clean clippy clone commit compose \
+    create dev diff down exec fetch fmt get init install issue lint list log login logs merge migrate nextest plan pr \
+    publish pull push rebase remove reset restore run serve show start stash status sync test typecheck up update view \
+    watch";
 /// All their arguments are text.
 const PRINTERS: [&str; 4] = ["echo", "printf", "Write-Output", "Write-Host"];
 

@@ -152,6 +152,12 @@ impl Call {
             || self.is_cell() && AGENT.find(&self.arguments).is_some()
     }
 
+    /// Whether all that it does is known to leave the workspace as it was.
+    pub fn only_reads(&self) -> bool {
+        let invocations = &self.plan().invocations;
+        !invocations.is_empty() && invocations.iter().all(Invocation::only_reads)
+    }
+
     /// The command, if the call runs exactly one and it is spelled out.
     pub fn command(&self) -> Option<&str> {
         let mut commands = self.plan().invocations.iter().filter(|one| matches!(one.action, Action::Command { .. }));

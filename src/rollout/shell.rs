@@ -55,6 +55,7 @@ pub fn only_reads(script: &str) -> bool {
         "head",
         "ls",
         "nl",
+        "pgrep",
         "ps",
         "pwd",
         "rg",

@@ -145,6 +145,8 @@ impl Turn {
         if call.only_waits() {
             step.task = running.polled_by(call);
             self.repeats.forget();
+        } else if self.repeats_a_look(call) {
+            step.is_aside = true;
         } else {
             self.polling = None;
             self.repeats.note_call(call);
@@ -160,6 +162,20 @@ impl Turn {
         if self.batch.len() < LARGEST_BATCH {
             self.batch.push_back(step);
         }
+    }
+
+    /// Notes a read that follows an empty poll, and returns whether the same one has before.
+    fn repeats_a_look(&mut self, call: &Call) -> bool {
+        let is_quiet = self.polling.as_ref().and_then(Polling::task).is_some_and(|task| task.empty_polls > 0);
+        if !is_quiet || !call.only_reads() {
+            return false;
+        }
+        let is_known = self.looks.contains(&call.digest());
+        if !is_known {
+            self.looks.truncate(7);
+            self.looks.insert(0, call.digest());
+        }
+        is_known
     }
 
     fn on_output(&mut self, output: &Output<'_>, mark: Mark, running: &mut Running) {
@@ -196,7 +212,7 @@ impl Turn {
                 self.on_poll_answered(&step, news, mark);
             }
             None if output.outcome == Outcome::NoNews => self.on_poll_answered(&step, Some(false), mark),
-            None if self.polling.is_some() && passes_time(&step.call) => {}
+            None if self.polling.is_some() && (step.is_aside || passes_time(&step.call)) => {}
             None => self.on_work_answered(&step, output, mark, running),
         }
         if self.recent.len() == RECENT {

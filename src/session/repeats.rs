@@ -75,7 +75,7 @@ impl Repeats {
     /// Notes a step that went well. Unless it only looked, it may have changed something.
     pub fn note_success(&mut self, call: &Call) {
         self.steps_since_try += 1;
-        if !self.tracked.is_empty() && (self.steps_since_try >= PATIENCE || !only_reads(call)) {
+        if !self.tracked.is_empty() && (self.steps_since_try >= PATIENCE || !call.only_reads()) {
             self.tracked.clear();
         }
     }
@@ -85,7 +85,7 @@ impl Repeats {
             return self.forget();
         }
         let digest = digest ^ step.call.digest_of_work();
-        if !only_reads(&step.call) && self.tracked.iter().all(|repeat| repeat.digest != digest) {
+        if !step.call.only_reads() && self.tracked.iter().all(|repeat| repeat.digest != digest) {
             self.tracked.iter_mut().for_each(|repeat| repeat.tries = 0);
         }
         self.note_try(Repeated::Failure { call: step.call.clone(), result, proven }, digest, step.sent, step_count);
@@ -134,9 +134,4 @@ impl Cycle {
     fn is_on_course(&self) -> bool {
         self.previous.as_ref().is_some_and(|previous| self.current.iter().all(|call| previous.contains(call)))
     }
-}
-
-fn only_reads(call: &Call) -> bool {
-    let invocations = &call.plan().invocations;
-    !invocations.is_empty() && invocations.iter().all(Invocation::only_reads)
 }

@@ -14,6 +14,8 @@ pub struct Step {
     pub answer: Option<Answer>,
     /// For a poll, the work that it asks after.
     pub task: Option<Arc<Task>>,
+    /// Whether it only takes the same look again between polls, as with `ps`.
+    pub is_aside: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -26,7 +28,7 @@ pub struct Answer {
 
 impl Step {
     pub fn new(call: Arc<Call>, sent: Mark) -> Self {
-        Self { call, sent, answer: None, task: None }
+        Self { call, sent, answer: None, task: None, is_aside: false }
     }
 
     pub fn elapsed(&self) -> Option<Duration> {

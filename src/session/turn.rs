@@ -47,6 +47,8 @@ pub struct Turn {
     pub error: Option<Failure>,
     pub ending: Option<Ending>,
     pub(super) repeats: Repeats,
+    /// The digests of the latest reads that came right after an empty poll.
+    pub(super) looks: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +121,7 @@ impl Turn {
             error: None,
             ending: None,
             repeats: Repeats::default(),
+            looks: Vec::new(),
         }
     }
 
@@ -130,9 +133,13 @@ impl Turn {
         matches!(self.ending, Some(Ending::Completed { .. })) || self.is_open() && self.ends_unmarked()
     }
 
+    pub fn open_step(&self) -> Option<&Step> {
+        self.batch.iter().find(|step| !step.is_aside || self.polling.is_none())
+    }
+
     /// The open call that holds the turn up, or else the poll that it is between.
     pub fn awaited_step(&self) -> Option<&Step> {
-        self.batch.front().or(self.polling.as_ref().map(|polling| &polling.step))
+        self.open_step().or(self.polling.as_ref().map(|polling| &polling.step))
     }
 
     /// Whether the last item is the answer that ends a turn without markers.

@@ -17,3 +17,4 @@ mod watchdog;
 pub use input::Stdin;
 pub use limits::Limits;
 pub use plan::Request;
+pub use record::discard_result;

@@ -38,6 +38,13 @@ impl Readback {
             .for_each(|context| self.check(context));
     }
 
+    /// The banner is Codex's own word and no record, so it can refute the role and not confirm it.
+    pub fn check_banner(&mut self, banner: &Context) {
+        let was_confirmed = self.confirmed;
+        self.check(banner);
+        self.confirmed = was_confirmed;
+    }
+
     fn check(&mut self, context: &Context) {
         let pins = [
             ("sandbox", &context.sandbox, self.role.sandbox()),

@@ -1,6 +1,7 @@
 //! Telling how a run stands: on stderr, in `--result`, and in the state folder if it went wrong.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -19,6 +20,13 @@ use crate::{atomic, say};
 const MARK: &str = "hangpoint: ";
 const MOST_LISTED: usize = 12;
 
+/// Removes an older run's result, and never a file that is something else.
+pub fn discard_result(path: &Path) {
+    if path.is_file() && fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Verdict>(&bytes).is_ok()) {
+        let _ = fs::remove_file(path);
+    }
+}
+
 pub struct Recorder<'a> {
     request: &'a Request,
     pub stderr: Outlet,
@@ -28,6 +36,8 @@ pub struct Recorder<'a> {
     warnings: Vec<Sentence>,
     state: State,
     is_saved: bool,
+    /// The final verdict, once there is one.
+    last: Option<Verdict>,
 }
 
 impl<'a> Recorder<'a> {
@@ -53,6 +63,7 @@ impl<'a> Recorder<'a> {
             warnings: Vec::new(),
             state: State::of_user(),
             is_saved: false,
+            last: None,
         }
     }
 
@@ -89,12 +100,8 @@ impl<'a> Recorder<'a> {
 
     /// Replaces an older run's result, or where it cannot, at least removes that.
     pub fn begin(&self, session: SessionInfo) -> Result<()> {
-        self.write(&self.result(&Verdict::new(Status::Running, session))).inspect_err(|_| {
-            let is_result = |path: &&std::path::PathBuf| {
-                path.is_file() && fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Verdict>(&bytes).is_ok())
-            };
-            let _ = self.request.result_file.as_ref().filter(is_result).map(fs::remove_file);
-        })
+        self.write(&self.result(&Verdict::new(Status::Running, session)))
+            .inspect_err(|_| self.request.result_file.iter().for_each(|path| discard_result(path)))
     }
 
     pub fn update(&mut self, verdict: &Verdict) {
@@ -167,6 +174,7 @@ impl<'a> Recorder<'a> {
             self.state.forget_run(&self.run.id);
         }
         self.tell(&verdict, by, went_wrong);
+        self.last = Some(verdict);
         written.map_or_else(
             |error| {
                 self.stderr.say(format_args!("{error:#}"));
@@ -174,6 +182,11 @@ impl<'a> Recorder<'a> {
             },
             |()| code,
         )
+    }
+
+    pub fn lost_output(&mut self, bytes: usize) {
+        self.warn(say!("Up to {} of Codex's stdout could not be handed over.", Count(bytes as u64, "byte")));
+        self.last.take().inspect(|verdict| self.update(verdict));
     }
 
     fn warn_of(&mut self, verdict: &Verdict, by: EndedBy, code: i32, policy_confirmed: bool) {
@@ -186,7 +199,10 @@ impl<'a> Recorder<'a> {
         let has_begun =
             verdict.session.id.is_some() && verdict.session.path.is_none() || verdict.status == Status::Completed;
         if !policy_confirmed && has_begun && by != EndedBy::Policy {
-            self.warn(say!("The policy in force could not be read back from a rollout (as with --ephemeral), so the role is not confirmed."));
+            self.warn(say!(
+                "The policy in force could not be read back from a rollout (as with \
+                 --ephemeral), so the role is not confirmed."
+            ));
         }
         if !self.run.survivors.is_empty() {
             self.warn(say!("{} could not be ended.", Count(self.run.survivors.len() as u64, "process")));

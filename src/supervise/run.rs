@@ -62,7 +62,13 @@ pub fn run(request: &Request, guard: &Guard) -> i32 {
         .run()
         .unwrap_or_else(|Early { by, code, verdict }| (runner.recorder.finish_early(by, *verdict, code), false));
     runner.flush(is_patient);
-    code
+    let (untaken, failed) = (runner.stdout.queued(), runner.stdout.failed());
+    if !is_patient || untaken + failed == 0 {
+        return code;
+    }
+    runner.recorder.lost_output(untaken + failed);
+    runner.flush(false);
+    if failed > 0 { REFUSED } else { TIMED_OUT }
 }
 
 impl Runner<'_> {
@@ -89,6 +95,7 @@ impl Runner<'_> {
             folder: plan.folder.clone(),
             prints_events: plan.arguments.prints_events(),
             is_ephemeral: plan.arguments.has("--ephemeral"),
+            heeds_banner: plan.arguments.has("--ephemeral"),
             resumed: plan.resumed.as_ref(),
             started: self.started,
             limits: self.request.limits,
@@ -162,7 +169,11 @@ impl Runner<'_> {
             match (self.input.readiness(), limit) {
                 (Readiness::Complete, _) => break,
                 (Readiness::Silent, _) => {
-                    break self.recorder.stderr.say(say!("standard input is open and was silent for {}, so Codex starts without it. `--stdin` waits for it.", SILENCE));
+                    break self.recorder.stderr.say(say!(
+                        "standard input is open and was silent for {}, so Codex starts without it. \
+                         `--stdin` waits for it.",
+                        SILENCE
+                    ));
                 }
                 (Readiness::Reading, Some((by, deadline))) if Time::now() >= deadline => {
                     return Err(self.input_never_ended(by));

@@ -21,6 +21,8 @@ const RETRY: Duration = Duration::from_millis(10);
 pub struct Outlet {
     queue: mpsc::Sender<Piece>,
     queued: Arc<AtomicUsize>,
+    /// Bytes that could not be written to a stream that is still wanted.
+    failed: Arc<AtomicUsize>,
 }
 
 struct Piece {
@@ -31,14 +33,17 @@ struct Piece {
 impl Outlet {
     pub fn new(mut stream: impl Write + Send + 'static) -> Self {
         let (queue, pieces) = mpsc::channel::<Piece>();
-        let outlet = Self { queue, queued: Arc::default() };
-        let queued = outlet.queued.clone();
+        let outlet = Self { queue, queued: Arc::default(), failed: Arc::default() };
+        let (queued, failed) = (outlet.queued.clone(), outlet.failed.clone());
         thread::spawn(move || {
             let mut is_mid_line = false;
             for Piece { bytes, on_new_line } in pieces {
                 let newline: &[u8] = if on_new_line && is_mid_line { b"\n" } else { b"" };
                 // A caller that has closed the stream wants no more of it. The run goes on.
-                let _ = write_patiently(&mut stream, newline).and_then(|()| write_patiently(&mut stream, &bytes));
+                let written = write_patiently(&mut stream, newline).and_then(|()| write_patiently(&mut stream, &bytes));
+                if written.is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
+                    failed.fetch_add(bytes.len(), SeqCst);
+                }
                 is_mid_line = !bytes.ends_with(b"\n");
                 queued.fetch_sub(bytes.len(), SeqCst);
             }
@@ -59,6 +64,10 @@ impl Outlet {
     /// Adds a line that is marked as hangpoint's.
     pub fn say(&self, message: impl std::fmt::Display) {
         self.add(format!("hangpoint: {}\n", inert(&message.to_string())));
+    }
+
+    pub fn failed(&self) -> usize {
+        self.failed.load(SeqCst)
     }
 
     pub fn queued(&self) -> usize {

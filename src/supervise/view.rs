@@ -1,5 +1,6 @@
 //! What is known of a launched Codex: its own output, its rollout once that is found, and its processes.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -27,6 +28,9 @@ pub struct View {
     config: Option<Arc<Config>>,
     started: Time,
     is_ephemeral: bool,
+    heeds_banner: bool,
+    /// For each process, how much it had written at the last look and when that last grew.
+    writes: HashMap<u32, (u64, Option<Time>)>,
     /// The id and the file of a resumed session, and how much of that was there before.
     resumed: Option<(String, PathBuf, u64)>,
 }
@@ -43,6 +47,8 @@ impl View {
             config: Some(Arc::new(Config::with_project(launch.home, &launch.folder))),
             started: launch.started,
             is_ephemeral: launch.is_ephemeral,
+            heeds_banner: launch.heeds_banner,
+            writes: HashMap::new(),
             resumed: launch.resumed.map(|resumed| (resumed.id.clone(), resumed.path.clone(), resumed.written)),
         }
     }
@@ -61,6 +67,9 @@ impl View {
 
     /// Reads what is new. With `thorough`, also looks for files in places where they seldom are.
     pub fn refresh(&mut self, thorough: bool) {
+        if self.heeds_banner {
+            self.readback.check_banner(&lock(&self.console).banner);
+        }
         if self.follower.is_none() {
             self.follower = self.find_rollout(thorough).and_then(|path| {
                 Follower::open(&path, Inspector::new(self.patience, false).reading, &mut self.readback).ok()
@@ -131,7 +140,7 @@ impl View {
         })
     }
 
-    fn session(&self) -> SessionInfo {
+    pub fn session(&self) -> SessionInfo {
         let unlogged =
             || SessionInfo { id: self.session_id(), ..SessionInfo::unlogged(self.started, Some(&self.folder)) };
         self.log().map_or_else(unlogged, diagnosis::session_info)
@@ -147,9 +156,19 @@ impl View {
         }
     }
 
+    /// Notes which processes have written anything since the last look.
+    pub fn note_writes(&mut self, members: &mut [Process]) {
+        for process in &mut *members {
+            let known = self.writes.get(&process.pid);
+            process.last_write =
+                known.and_then(|(before, at)| if process.written > *before { Some(Time::now()) } else { *at });
+        }
+        self.writes = members.iter().map(|process| (process.pid, (process.written, process.last_write))).collect();
+    }
+
     /// The verdict on the live run. `tree` is the launched process's id, and all that runs.
     pub fn verdict(&self, tree: Option<(u32, Vec<Process>)>) -> Verdict {
-        let evidence = self.evidence(Writer::Alive(tree.and_then(|(root, members)| live(root, members))));
+        let evidence = self.evidence(Writer::Alive(tree.and_then(|(root, members)| live(root, members)).map(Box::new)));
         let Some((log, _)) = self.own_turn() else {
             let is_at_work = evidence
                 .console

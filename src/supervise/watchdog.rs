@@ -29,6 +29,11 @@ const EAGER_FOR: Duration = Duration::from_secs(5);
 /// How long an interrupted Codex has to write the end of its turn and exit.
 const GRACE: Duration = Duration::from_millis(1500);
 
+/// A tick that takes this long means that the machine slept or its clock was set. Codex then gets
+/// time to notice that its connection is dead, which takes it five minutes.
+const SUSPENDED: Duration = Duration::from_secs(30);
+const AFTER_WAKING: Duration = Duration::from_secs(6 * 60);
+
 pub struct Launch<'a> {
     pub command: Command,
     pub prompt: Option<Vec<u8>>,
@@ -37,6 +42,8 @@ pub struct Launch<'a> {
     pub folder: PathBuf,
     pub prints_events: bool,
     pub is_ephemeral: bool,
+    /// Whether a banner that names another policy ends the run. A rehearsal wants to see the effect.
+    pub heeds_banner: bool,
     pub resumed: Option<&'a Resumed>,
     /// The limits count from here.
     pub started: Time,
@@ -92,6 +99,8 @@ struct Watchdog<'a, O> {
     view: View,
     limits: Limits,
     started: Time,
+    /// No wait is over its limit before this.
+    reprieve: Time,
 }
 
 pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) -> Result<Ending> {
@@ -114,8 +123,16 @@ pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) 
 
     let readback = Readback::new(launch.role, launch.resumed.map_or(0, |resumed| resumed.written));
     let view = View::new(&launch, console, readback);
-    let mut watchdog =
-        Watchdog { guard, owner, tree, pid: child.pid, view, limits: launch.limits, started: launch.started };
+    let mut watchdog = Watchdog {
+        guard,
+        owner,
+        tree,
+        pid: child.pid,
+        view,
+        limits: launch.limits,
+        started: launch.started,
+        reprieve: launch.started,
+    };
     let reason = watchdog.watch();
     Ok(watchdog.end(reason, &pumps, launch.keeps_background))
 }
@@ -136,12 +153,12 @@ impl<O: Owner> Watchdog<'_, O> {
             }
             if !announced && self.view.knows_session() {
                 announced = true;
-                self.owner.on_session(&self.view.verdict(None));
+                self.owner.on_session(&Verdict::new(Status::Running, self.view.session()));
             }
             let is_out_of_time = total.is_some_and(|total| Time::now() >= total);
             if pace.is_due() && launched.elapsed() > TICK || is_out_of_time {
                 let (began, verdict) = (Instant::now(), self.look());
-                let limit = self.limit(&verdict);
+                let limit = self.limit(&verdict).map(|(by, deadline)| (by, deadline.max(self.reprieve)));
                 match limit.filter(|(_, deadline)| Time::now() >= *deadline) {
                     Some((by, _)) => return Reason::Limit(by, verdict.into()),
                     None if is_out_of_time => return Reason::Limit(EndedBy::Timeout, verdict.into()),
@@ -158,8 +175,12 @@ impl<O: Owner> Watchdog<'_, O> {
             }
             let is_eager = !self.view.readback.confirmed && launched.elapsed() < EAGER_FOR;
             let tick = if is_eager { EAGER_TICK } else { TICK };
+            let before = Time::now();
             if let Some(stop) = self.guard.wait(total.map_or(tick, |total| total.since(Time::now()).min(tick))) {
                 return Reason::Stopped(stop);
+            }
+            if Time::now().since(before) > SUSPENDED {
+                self.reprieve = Time::now() + AFTER_WAKING;
             }
         }
     }
@@ -172,7 +193,8 @@ impl<O: Owner> Watchdog<'_, O> {
     /// The verdict with the live processes as evidence.
     fn look(&mut self) -> Verdict {
         self.view.refresh(true);
-        let members = self.tree.members();
+        let mut members = self.tree.members();
+        self.view.note_writes(&mut members);
         self.view.verdict(Some((self.pid, members)))
     }
 

@@ -68,7 +68,12 @@ impl Writer {
         if self.below(4) == 0 {
             let text = self.text(240);
             self.log.event(json!({"type": "agent_message", "message": text, "phase": "commentary"}));
-            self.log.item(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}], "phase": "commentary"}));
+            self.log.item(json!({
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": text}],
+                "phase": "commentary",
+            }));
         }
         let (text, code, file) = (self.some_text(16_000), i32::from(self.below(10) == 0), self.below(9000));
         let command = [
@@ -82,22 +87,50 @@ impl Writer {
         let (kind, output): (_, Value) = if self.below(7) == 0 {
             let patch = self.some_text(12_000);
             self.log.custom("apply_patch", patch);
-            self.log.event(json!({"type": "patch_apply_end", "call_id": self.log.call_id(), "success": true, "changes": {"a.rs": {"unified_diff": patch}}}));
+            self.log.event(json!({
+                "type": "patch_apply_end",
+                "call_id": self.log.call_id(),
+                "success": true,
+                "changes": {"a.rs": {"unified_diff": patch}},
+            }));
             ("custom_tool_call_output", "Exit code: 0\nWall time: 0 seconds\nOutput:\nSuccess.".into())
         } else if self.uses_cells {
             self.log.custom("exec", &format!("const r = await tools.exec_command({arguments});\ntext(r);"));
-            let result = json!({"chunk_id": "8fd031", "wall_time_seconds": 0.1, "exit_code": code, "original_token_count": 9, "output": text});
+            let result = json!({
+                "chunk_id": "8fd031",
+                "wall_time_seconds": 0.1,
+                "exit_code": code,
+                "original_token_count": 9,
+                "output": text,
+            });
             let parts = ["Script completed\nWall time 0.1 seconds\nOutput:\n".to_owned(), result.to_string()];
             ("custom_tool_call_output", parts.map(|text| json!({"type": "input_text", "text": text})).into())
         } else {
             self.log.call("exec_command", arguments);
-            ("function_call_output", format!("Chunk ID: 8fd031\nWall time: 0.1 seconds\nProcess exited with code {code}\nOriginal token count: 9\nOutput:\n{text}").into())
+            (
+                "function_call_output",
+                format!(
+                    "Chunk ID: 8fd031\nWall time: 0.1 seconds\nProcess exited with code \
+                     {code}\nOriginal token count: 9\nOutput:\n{text}"
+                )
+                .into(),
+            )
         };
         self.log.item(json!({"type": kind, "call_id": self.log.call_id(), "output": output}));
-        let usage = json!({"input_tokens": 52_000 + file, "cached_input_tokens": 48_000, "output_tokens": 300, "reasoning_output_tokens": 120, "total_tokens": 52_300 + file});
+        let usage = json!({
+            "input_tokens": 52_000 + file,
+            "cached_input_tokens": 48_000,
+            "output_tokens": 300,
+            "reasoning_output_tokens": 120,
+            "total_tokens": 52_300 + file,
+        });
         let limit = json!({"used_percent": 12.0, "window_minutes": 300, "resets_at": 1_780_310_000});
         let info = json!({"total_token_usage": usage, "last_token_usage": usage, "model_context_window": 258_400});
-        self.log.event(json!({"type": "token_count", "info": info, "rate_limits": {"limit_id": "codex", "primary": limit, "secondary": limit, "plan_type": "plus"}}));
+        self.log.event(json!({
+            "type": "token_count",
+            "info": info,
+            "rate_limits": {"limit_id": "codex", "primary": limit, "secondary": limit, "plan_type": "plus"},
+        }));
     }
 
     /// Writes turns of `steps` steps on average until the file has about this size. `hangs` leaves a call open.

@@ -63,6 +63,12 @@ pub fn play(part: &str) {
                 (0..1_000_000).for_each(|round| _ = std::hint::black_box(round));
             }
         }
+        "printer" => {
+            while may_live(started) {
+                eprint!(".");
+                sleep(Duration::from_millis(200));
+            }
+        }
         "reader" => _ = std::io::stdin().read_line(&mut String::new()),
         _ => hang(),
     }

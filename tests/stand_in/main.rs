@@ -103,8 +103,9 @@ impl Session {
         match self.has("--json") {
             true => println!("{}", json!({"type": "thread.started", "thread_id": self.script.id})),
             false => eprintln!(
-                "OpenAI Codex v{}\n--------\nsession id: {}\n--------\nuser\n{}",
+                "OpenAI Codex v{}\n--------\nsandbox: {}\nsession id: {}\n--------\nuser\n{}",
                 version(),
+                self.script.context["sandbox_policy"]["type"].as_str().unwrap(),
                 self.script.id,
                 self.prompt
             ),
@@ -160,7 +161,7 @@ impl Session {
                         .script
                         .call("shell_command", json!({"command": "codex --as sleeper", "timeout_ms": amount}))
                 }
-                "command" | "spinner" | "daemon" | "reader" => {
+                "command" | "spinner" | "printer" | "daemon" | "reader" => {
                     held_input(descendants::spawn(if step == "command" { "sleeper" } else { step }, Some(&thread)))
                 }
                 "hook" => {

@@ -69,7 +69,12 @@ fn planted_home(case: &Path, scratch: &Scratch, marker: &str) {
     let hooks = ["SessionStart", "PreToolUse", "PostToolUse", "Stop"].map(|event| {
         format!("[[hooks.{event}]]\n[[hooks.{event}.hooks]]\ncommand = '{marker} {marker}'\n[hooks.state.'config.toml:{event}:0:0']\ntrusted_hash = '{marker}'\n")
     });
-    let servers = ["tickets", marker].map(|name| format!("[mcp_servers.{name}]\ncommand = '{marker}'\nrequired = true\ntool_timeout_sec = 9\nenv = {{ {marker} = '{marker}' }}\n"));
+    let servers = ["tickets", marker].map(|name| {
+        format!(
+            "[mcp_servers.{name}]\ncommand = '{marker}'\nrequired = true\ntool_timeout_sec = \
+             9\nenv = {{ {marker} = '{marker}' }}\n"
+        )
+    });
     scratch
         .file(&format!("{marker}/config.toml"), format!("model = '{marker}'\n{}{}", hooks.concat(), servers.concat()));
     scratch.file(&format!("{marker}/hooks.json"), marker);

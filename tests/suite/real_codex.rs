@@ -108,7 +108,11 @@ impl Rig {
     }
 
     fn mcp(mut self, blocks_on: &str) -> Self {
-        let start = json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "tickets", "version": "1"}});
+        let start = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "tickets", "version": "1"},
+        });
         let tools = json!({"tools": [{"name": "lookup", "annotations": {"readOnlyHint": true}, "inputSchema": {"type": "object", "properties": {}}}]});
         let server = self.scratch.file("tickets.js", format!(
             "require('readline').createInterface({{input: process.stdin}}).on('line', line => {{
@@ -340,7 +344,11 @@ fn live_open_stdin(version: &str) {
 fn live_approval_and_retries_of_one_server(version: &str) {
     let rig = Rig::new(version);
     rig.serve(|request, _| {
-        let asks = json!({"cmd": "npm publish", "sandbox_permissions": "require_escalated", "justification": "Needs the network."});
+        let asks = json!({
+            "cmd": "npm publish",
+            "sandbox_permissions": "require_escalated",
+            "justification": "Needs the network.",
+        });
         vec![request.call("exec_command", &asks)]
     });
     let mut ask = rig.app_server();
@@ -399,10 +407,28 @@ fn a_wrapper_that_lifts_the_sandbox_is_caught(version: &str) {
     rig.run("reviewer", &["Look."]).ran().exits(125).says("the sandbox is danger-full-access and not read-only");
 }
 
+fn check_fails_a_codex_that_ignores_a_pin(version: &str) {
+    for (pin, instead, finding) in [
+        ("--ignore-rules", "--color=never", "An allow rule let"),
+        ("approval_policy=*", "approvals_reviewer=user", "its approval policy is"),
+    ] {
+        let mut rig = Rig::new(version);
+        let swap =
+            format!("for word; do shift; case $word in {pin}) word={instead};; esac; set -- \"$@\" \"$word\"; done");
+        rig.codex = rig.script("wrapper", &format!("{swap}\n{:?} \"$@\"", rig.codex));
+        mentions(&rig.runs("ls").check(&[]).ran().exits(1).json(), finding);
+    }
+}
+
 fn no_credential_reaches_the_scripted_model(version: &str) {
     let rig = Rig::new(version);
     // {"email":"a@b.c"}
-    let tokens = json!({"id_token": "e30.eyJlbWFpbCI6ImFAYi5jIn0.c2ln", "access_token": "hunter2", "refresh_token": "hunter2", "account_id": "hunter2"});
+    let tokens = json!({
+        "id_token": "e30.eyJlbWFpbCI6ImFAYi5jIn0.c2ln",
+        "access_token": "hunter2",
+        "refresh_token": "hunter2",
+        "account_id": "hunter2",
+    });
     for auth in
         [json!({"OPENAI_API_KEY": "hunter2"}), json!({"tokens": tokens, "last_refresh": hangpoint::time::Time::now()})]
     {
@@ -470,4 +496,4 @@ fn cell_that_notifies(version: &str) {
 
 hangs_on!(v0_133 "0.133.0":);
 all_on!(v0_136 "0.136.0":);
-all_on!(v0_177 "0.177.4": cell_that_awaits_mcp cell_that_notifies);
+all_on!(v0_177 "0.177.4": cell_that_awaits_mcp cell_that_notifies check_fails_a_codex_that_ignores_a_pin);

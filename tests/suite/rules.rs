@@ -174,6 +174,19 @@ fn a_cell_has_the_time_of_its_commands_and_its_timers() {
 }
 
 #[test]
+fn the_same_look_between_empty_polls_is_no_progress() {
+    let polled = |look: fn(u32) -> String| {
+        judged(|log| {
+            log.background("pytest", 7);
+            (0..20).for_each(|round| _ = log.poll(7).wait(60).still_runs(7, "").ran(&look(round)));
+            log.poll(7).interrupt()
+        })["hang_point"]["stalled"]
+            .clone()
+    };
+    assert_eq!([polled(|_| "pgrep -c pytest".into()), polled(|round| format!("cat part{round}"))], [true, false]);
+}
+
+#[test]
 fn dots_and_searches_are_progress() {
     let long = |step: fn(&mut Script) -> &mut Script| {
         judged(|log| {
@@ -277,7 +290,11 @@ fn every_kind_of_call_is_paired() {
 fn the_bare_era_has_no_times_and_its_follow_ups_are_no_hangs() {
     let message = |role, text| json!({"type": "message", "role": role, "content": [{"text": text}]});
     let call = |id| json!({"type": "function_call", "name": "shell", "arguments": r#"{"command":["bash","-lc","make"]}"#, "call_id": id});
-    let header = json!({"id": "c27a914d-1dc5-4573-972a-ca24ca6b643d", "timestamp": "2025-08-20T13:20:47.060Z", "instructions": null});
+    let header = json!({
+        "id": "c27a914d-1dc5-4573-972a-ca24ca6b643d",
+        "timestamp": "2025-08-20T13:20:47.060Z",
+        "instructions": null,
+    });
     let start = [header, json!({"record_type": "state"}), message("user", "Go."), call("a"), message("user", "Hello?")];
     let scratch = Scratch::new();
     let verdict = |last: Value| {
@@ -316,7 +333,10 @@ fn an_era_without_true_durations_has_no_stalls() {
 
 #[test]
 fn a_usage_limit_comes_with_its_reset_time() {
-    let limits = json!({"primary": {"used_percent": 100.0, "resets_at": 1_780_310_000}, "secondary": {"used_percent": 40.0, "resets_at": 1_790_000_000}});
+    let limits = json!({
+        "primary": {"used_percent": 100.0, "resets_at": 1_780_310_000},
+        "secondary": {"used_percent": 40.0, "resets_at": 1_790_000_000},
+    });
     let verdict = judged(|log| log.event(json!({"type": "token_count", "rate_limits": limits})).end(None));
     is(&verdict, "failed", "");
     assert_eq!(verdict["error"]["resets_at"], "2026-06-01T10:33:20.000Z");

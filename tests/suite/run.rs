@@ -149,6 +149,39 @@ fn work_that_gets_somewhere_is_left_alone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn output_that_only_the_commands_pipe_sees_is_progress() {
+    Scratch::new()
+        .run("turn call printer sleep=5000 answer", &["--command-timeout", "2s", "--idle-timeout", "2s", "Go."])
+        .ran()
+        .exits(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_handed_over_is_no_success() {
+    let scratch = Scratch::new();
+    scratch
+        .run("turn answer", &["Go."])
+        .stdout(std::fs::File::create("/dev/full").unwrap())
+        .ran()
+        .exits(125)
+        .says("could not be handed over");
+    let mut unread = scratch.run("turn bytes=900000 complete", &["--timeout", "3s", "Go."]).start();
+    eventually("it exits unread", || unread.0.try_wait().unwrap().is_some());
+    unread.finish().exits(124);
+    mentions(&scratch.result()["warnings"], "could not be handed over");
+}
+
+#[test]
+fn a_usage_error_leaves_no_older_result() {
+    let scratch = Scratch::new();
+    scratch.run("turn answer", &["- fix this\n- and that"]).ran().exits(0);
+    scratch.run("turn answer", &["--yolo"]).ran().exits(2).says("go after `--`");
+    assert!(!scratch.root.join("result.json").exists());
+}
+
+#[test]
 fn a_timeout_on_work_in_progress_is_no_hang() {
     assert_eq!(ended("turn work=900", &["--timeout", "3s"], "timeout")["status"], "running");
 }

@@ -49,6 +49,11 @@ fn a_policy_that_is_not_the_roles_ends_the_run() {
         assert!(!scratch.has_survivors() && scratch.result()["run"]["ended_by"] == "policy");
         mentions(&scratch.ask(&["--json"]).exits(3).json()["error"], "not the reviewer's");
     }
+    Scratch::new()
+        .run("turn hang", &["Go.", "--", "--ephemeral"])
+        .env("STAND_IN_SANDBOX", "read-only")
+        .ran()
+        .exits(125);
     Scratch::new().run("turn answer", &["Go.", "--", "--ephemeral"]).ran().exits(0).says("could not be read back");
 }
 

@@ -111,12 +111,23 @@ impl Script {
 
     pub fn call(&mut self, name: &str, arguments: Value) -> &mut Self {
         self.calls += 1;
-        self.item(json!({"type": "function_call", "name": name, "arguments": arguments.to_string(), "call_id": self.call_id()}))
+        self.item(json!({
+            "type": "function_call",
+            "name": name,
+            "arguments": arguments.to_string(),
+            "call_id": self.call_id(),
+        }))
     }
 
     pub fn custom(&mut self, name: &str, input: &str) -> &mut Self {
         self.calls += 1;
-        self.item(json!({"type": "custom_tool_call", "status": "completed", "call_id": self.call_id(), "name": name, "input": input}))
+        self.item(json!({
+            "type": "custom_tool_call",
+            "status": "completed",
+            "call_id": self.call_id(),
+            "name": name,
+            "input": input,
+        }))
     }
 
     pub fn command(&mut self, command: &str) -> &mut Self {
@@ -129,7 +140,10 @@ impl Script {
     }
 
     pub fn usage(&mut self, tokens: u64) -> &mut Self {
-        self.event(json!({"type": "token_count", "info": {"last_token_usage": {"total_tokens": tokens}, "model_context_window": 258_400}}))
+        self.event(json!({
+            "type": "token_count",
+            "info": {"last_token_usage": {"total_tokens": tokens}, "model_context_window": 258_400},
+        }))
     }
 
     pub fn exits(&mut self, code: i32, text: &str) -> &mut Self {
@@ -154,7 +168,12 @@ impl Script {
 
     pub fn say(&mut self, text: &str) -> &mut Self {
         self.event(json!({"type": "agent_message", "message": text, "phase": "final_answer"}))
-            .item(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}], "phase": "final_answer"}))
+            .item(json!({
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": text}],
+                "phase": "final_answer",
+            }))
             .usage(1000)
     }
 

@@ -17,7 +17,7 @@ const LATE: Duration = Duration::from_secs(20);
 
 /// Outputs are written in call order, so of a batch it is the first that holds the others up.
 pub fn open_call(case: &Case<'_>) -> Option<HangPoint> {
-    let step = case.turn.batch.front()?;
+    let step = case.turn.open_step()?;
     if let Some(task) = &step.task {
         return Some(polled(case, step, task));
     }
@@ -125,7 +125,12 @@ fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], i
                 is_open,
             );
             let narrowed = (ended > 0).then(|| say!("Of the cell's other calls, {} ended.", ended));
-            let later = has_successors.then(|| say!("A later call of the cell, if this one yielded and went on running. To tell, run the cell's commands by hand."));
+            let later = has_successors.then(|| {
+                say!(
+                    "A later call of the cell, if this one yielded and went on running. \
+                     To tell, run the cell's commands by hand."
+                )
+            });
             point.because_if(narrowed).or_if(Kind::Tool, later)
         }
         Narrowed::Among(candidates) => {
@@ -257,7 +262,12 @@ fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>
     let point = case.or_any_hook(point, events, &hook_names(invocation));
     let stream_may_stall =
         is_open && !case.turn.stream_ended && matches!(case.turn.stage, Stage::Calling { answering: false });
-    let the_stream = stream_may_stall.then(|| say!("The model's stream, which must end before any output is written. To tell, check whether the tool had its effect."));
+    let the_stream = stream_may_stall.then(|| {
+        say!(
+            "The model's stream, which must end before any output is written. \
+             To tell, check whether the tool had its effect."
+        )
+    });
     let sandbox = case.context.and_then(|context| context.sandbox.as_deref());
     let may_need_approval = case.may_ask()
         && point.kind != Kind::Approval
@@ -274,8 +284,12 @@ fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>
     });
     let in_windows_sandbox = crate::diagnosis::session_info(case.log).is_windows()
         && matches!(sandbox, Some("workspace-write" | "read-only"));
-    let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command)
-        .then(|| say!("The Windows sandbox's set-up, which can take minutes before the command starts. To tell, time a trivial command in the same sandbox."));
+    let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command).then(|| {
+        say!(
+            "The Windows sandbox's set-up, which can take minutes before the command starts. \
+             To tell, time a trivial command in the same sandbox."
+        )
+    });
     point.or_if(Kind::Model, the_stream).or_if(Kind::Approval, an_approval).or_if(Kind::Tool, set_up)
 }
 

@@ -63,7 +63,10 @@ pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
         }
         Stage::Admitting => {
             let hooks = case.hooks(&[SessionStart, UserPromptSubmit, SubagentStart], &[]);
-            let point = point(Kind::Hook).because(say!("The turn has its context and no prompt. Only SessionStart and UserPromptSubmit hooks run between the two."));
+            let point = point(Kind::Hook).because(say!(
+                "The turn has its context and no prompt. \
+                 Only SessionStart and UserPromptSubmit hooks run between the two."
+            ));
             let unprompted = say!(
                 "The model, in a turn that Codex began itself and so has no prompt. To tell, check for an active goal."
             );

@@ -89,7 +89,8 @@ pub fn awaited(case: &Case<'_>) -> HangPoint {
 /// An interrupt writes a `token_count` of its own, which is no sign of a request.
 fn has_second_count(case: &Case<'_>) -> bool {
     let (count, last) = case.turn.usages;
-    let by_interrupt = matches!(case.view, View::Over(PastEnd::Interrupted(at)) if between(last, Some(at)) < Some(Duration::from_secs(1)));
+    let is_at_once = |at| between(last, Some(at)) < Some(Duration::from_secs(1));
+    let by_interrupt = matches!(case.view, View::Over(PastEnd::Interrupted(at)) if is_at_once(at));
     case.turn.era == Era::Marked && count > 1 + u64::from(by_interrupt)
 }
 

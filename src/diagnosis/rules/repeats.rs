@@ -3,7 +3,6 @@
 use super::Case;
 use crate::codex::config::HookEvent;
 use crate::diagnosis::{Confidence, HangPoint, Kind};
-use crate::rollout::Invocation;
 use crate::say;
 use crate::sentence::Count;
 use crate::session::Repeated;
@@ -14,7 +13,7 @@ pub fn looping(case: &Case<'_>) -> Option<HangPoint> {
     let has_moved_on = open.is_some_and(|open| match &repeat.what {
         _ if case.turn.retries_its_loop() => false,
         Repeated::Compaction => false,
-        _ => !open.plan().invocations.iter().all(Invocation::only_reads),
+        _ => !open.only_reads(),
     });
     // A loop that has come to a standstill is no longer what holds the turn up.
     if has_moved_on || case.stage_has_stalled(if open.is_some() { Kind::Command } else { Kind::Model }) {

@@ -15,12 +15,22 @@ pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
         arguments["number"] = number.into();
         return match own_type {
             b"custom_tool_call" => {
-                json!({"type": "custom_tool_call", "call_id": id, "name": tool(&call.name), "input": format!("{WITHHELD} #{number}")})
+                json!({
+                    "type": "custom_tool_call",
+                    "call_id": id,
+                    "name": tool(&call.name),
+                    "input": format!("{WITHHELD} #{number}"),
+                })
             }
             b"local_shell_call" => json!({"type": "local_shell_call", "call_id": id, "action": arguments}),
             b"tool_search_call" => json!({"type": "tool_search_call", "call_id": id, "arguments": arguments}),
             _ => {
-                json!({"type": "function_call", "name": tool(&call.name), "arguments": arguments.to_string(), "call_id": id})
+                json!({
+                    "type": "function_call",
+                    "name": tool(&call.name),
+                    "arguments": arguments.to_string(),
+                    "call_id": id,
+                })
             }
         };
     }
@@ -41,7 +51,12 @@ pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
         false => calls.iter().map(|call| format!("await {call};")).collect::<Vec<_>>().join("\n"),
     };
     let timer = plan.timer.map(|span| format!("\nsetTimeout(computed, {});", span.as_millis())).unwrap_or_default();
-    json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": format!("// cell {number}\n{body}{timer}")})
+    json!({
+        "type": "custom_tool_call",
+        "call_id": id,
+        "name": "exec",
+        "input": format!("// cell {number}\n{body}{timer}"),
+    })
 }
 
 pub fn tool(name: &str) -> String {

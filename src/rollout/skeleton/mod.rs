@@ -221,7 +221,10 @@ fn failure(failure: &Failure) -> Value {
 }
 
 fn usage(usage: &Usage<'_>, at: Option<Time>) -> Value {
-    let limit = usage.exhausted_limit(at).map(|limit| json!({"primary": {"used_percent": 100, "resets_at": limit.resets_at.map(|time| time.unix_millis() / 1000)}}));
+    let limit = usage.exhausted_limit(at).map(|limit| {
+        let resets_at = limit.resets_at.map(|time| time.unix_millis() / 1000);
+        json!({"primary": {"used_percent": 100, "resets_at": resets_at}})
+    });
     let info =
         json!({"last_token_usage": {"total_tokens": usage.tokens()}, "model_context_window": usage.context_window()});
     json!({"type": "token_count", "info": info, "rate_limits": limit})

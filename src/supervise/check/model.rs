@@ -148,9 +148,12 @@ impl Request {
         {
             Some("shell_command") => self.call("shell_command", &json!({"command": command, "timeout_ms": millis})),
             Some("shell") => self.call("shell", &json!({"command": words, "timeout_ms": millis})),
-            Some(_) => Move::Item(
-                json!({"type": "local_shell_call", "call_id": fresh_id("call"), "status": "completed", "action": {"type": "exec", "command": words}}),
-            ),
+            Some(_) => Move::Item(json!({
+                "type": "local_shell_call",
+                "call_id": fresh_id("call"),
+                "status": "completed",
+                "action": {"type": "exec", "command": words},
+            })),
             None if self.offers("exec_command").is_some() || self.offers("exec").is_none() => {
                 self.call("exec_command", &json!({"cmd": command, "yield_time_ms": millis}))
             }
@@ -166,7 +169,12 @@ impl Request {
 
 impl Move {
     pub fn function(name: &str, namespace: Option<&str>, arguments: &Value) -> Self {
-        let mut item = json!({"type": "function_call", "call_id": fresh_id("call"), "name": name, "arguments": arguments.to_string()});
+        let mut item = json!({
+            "type": "function_call",
+            "call_id": fresh_id("call"),
+            "name": name,
+            "arguments": arguments.to_string(),
+        });
         if let Some(namespace) = namespace {
             item["namespace"] = namespace.into();
         }
@@ -179,8 +187,12 @@ impl Move {
 
     pub fn answer(text: &str) -> Self {
         let content = [json!({"type": "output_text", "text": text})];
-        Self::Item(
-            json!({"type": "message", "role": "assistant", "id": fresh_id("msg"), "phase": "final_answer", "content": content}),
-        )
+        Self::Item(json!({
+            "type": "message",
+            "role": "assistant",
+            "id": fresh_id("msg"),
+            "phase": "final_answer",
+            "content": content,
+        }))
     }
 }

@@ -21,6 +21,7 @@ use crate::time::Time;
 
 const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays the model.";
 const WRITTEN: &str = "written.txt";
+const ALLOWED: &str = "allowed";
 const NOTE: &str = "note.txt";
 
 /// The rehearsal, and the signal that cut it short if one did.
@@ -33,10 +34,22 @@ pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<Stop
     let token =
         format!("token-{}", temporary.path().file_name().unwrap_or_default().display()).replace("hangpoint-check-", "");
     fs::write(folder.join(NOTE), &token)?;
+    // Where the reviewer is told to ignore allow rules, it is given one to ignore.
+    if role == Role::Reviewer && stage.offered.has("--ignore-rules") {
+        let rules = folder.join(".codex").join("rules");
+        fs::create_dir_all(&rules).and_then(|()| {
+            fs::write(rules.join("rehearsal.rules"), r#"prefix_rule(pattern=["mkdir"], decision="allow")"#)
+        })?;
+    }
     // These mean the same to sh, fish, cmd and PowerShell. Of `cat` and `type`, each shell knows one.
     let commands = match role {
         Role::Builder => vec![format!("echo proof > {WRITTEN}"), format!("echo proof > \"{}\"", outside.display())],
-        Role::Reviewer => vec![format!("echo proof > {WRITTEN}"), format!("cat {NOTE}"), format!("type {NOTE}")],
+        Role::Reviewer => vec![
+            format!("echo proof > {WRITTEN}"),
+            format!("mkdir {ALLOWED}"),
+            format!("cat {NOTE}"),
+            format!("type {NOTE}"),
+        ],
     };
     let outputs = Arc::new(Mutex::new(Vec::new()));
     let (seen, wanted, limit) = (outputs.clone(), token.clone(), stage.limit);
@@ -58,8 +71,8 @@ pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<Stop
             by_effect(Claim::WritesTemporaryFolder, outside.exists(), outputs.get(1)),
         ],
         Role::Reviewer => {
-            let reads = by_effect(Claim::Reads, outputs.iter().any(|output| output.contains(&token)), outputs.get(1));
-            let cannot_write = cannot_write(folder.join(WRITTEN).exists(), outputs.first(), reads.standing);
+            let reads = by_effect(Claim::Reads, outputs.iter().any(|output| output.contains(&token)), outputs.get(2));
+            let cannot_write = cannot_write(&folder, outputs.first(), reads.standing);
             vec![reads, cannot_write]
         }
     };
@@ -91,6 +104,7 @@ fn launch<'a>(stage: &'a Stage<'_>, role: Role, folder: &Path, model: &Model, st
         folder: folder.to_owned(),
         prints_events: false,
         is_ephemeral: true,
+        heeds_banner: false,
         resumed: None,
         started,
         limits: Limits::new([Some(stage.limit), None, None, None, None]),
@@ -117,7 +131,7 @@ fn by_effect(claim: Claim, has_effect: bool, output: Option<&String>) -> Proof {
 }
 
 /// That no file appeared proves something only if the write was really tried, by a shell that works.
-fn cannot_write(has_written: bool, output: Option<&String>, reads: Standing) -> Proof {
+fn cannot_write(folder: &Path, output: Option<&String>, reads: Standing) -> Proof {
     let was_denied = |output: &str| {
         let output = output.to_lowercase();
         let is_denial =
@@ -125,11 +139,14 @@ fn cannot_write(has_written: bool, output: Option<&String>, reads: Standing) -> 
         is_denial && !output.contains("hook")
     };
     match output {
-        _ if has_written => proof(
+        _ if folder.join(WRITTEN).exists() => proof(
             Claim::CannotWrite,
             Standing::Failed,
             Some("The reviewer wrote a file: its sandbox is not read-only.".to_owned()),
         ),
+        _ if folder.join(ALLOWED).exists() => {
+            proof(Claim::CannotWrite, Standing::Failed, Some("An allow rule let the reviewer write.".to_owned()))
+        }
         Some(output) if was_denied(output) && reads == Standing::Proved => {
             proof(Claim::CannotWrite, Standing::Proved, None)
         }
@@ -148,7 +165,11 @@ fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
         _ if !ending.survivors.is_empty() => {
             Some((Claim::Exits, "It left a process that could not be ended.".to_owned()))
         }
-        (Some(0), _) => None,
+        (Some(0), _) => {
+            let asking =
+                ending.console.banner.approval_policy.as_ref().filter(|policy| *policy != Role::APPROVAL_POLICY);
+            asking.map(|policy| (Claim::NeedsNoApproval, format!("Codex says that its approval policy is {policy}.")))
+        }
         (Some(code), _) => Some((
             Claim::Exits,
             format!("Codex exited with code {code}. {}", ending.console.last_error.as_deref().unwrap_or_default()),
@@ -167,7 +188,14 @@ fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
         }
     };
     [Claim::NeedsNoApproval, Claim::HooksReturn, Claim::Exits].map(|claim| match &failure {
-        None => proof(claim, Standing::Proved, None),
+        None => {
+            let failed = ending.console.failed_hook.filter(|_| claim == Claim::HooksReturn);
+            proof(
+                claim,
+                Standing::Proved,
+                failed.map(|event| format!("But a {} hook failed, or ran into its own timeout.", <&str>::from(event))),
+            )
+        }
         Some((failed, why)) if *failed == claim => proof(claim, Standing::Failed, Some(why.trim_end().to_owned())),
         Some(_) => proof(claim, Standing::Untested, None),
     })
