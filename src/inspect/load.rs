@@ -63,9 +63,8 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
     let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
         // The start has to be read anyway, so a short one is not worth leaving out.
-        let from = file.line_start(
-            Some(end.saturating_sub(window)).filter(|from| *from > window.min(Reading::BRIEF)).unwrap_or(0),
-        )?;
+        let short = 4 * window.min(Reading::BRIEF);
+        let from = file.line_start(Some(end.saturating_sub(window)).filter(|from| *from > short).unwrap_or(0))?;
         if from > 0 && head.is_none() {
             head = Some(read_head(&file)?);
         }
