@@ -229,8 +229,8 @@ impl Hook {
     }
 
     fn matches(&self, tool_names: &[&str]) -> bool {
-        let pattern = self.matcher.as_deref().and_then(|pattern| regex_lite::Regex::new(pattern).ok());
-        tool_names.is_empty() || pattern.is_none_or(|pattern| tool_names.iter().any(|name| pattern.is_match(name)))
+        let pattern = || self.matcher.as_deref().and_then(|pattern| regex_lite::Regex::new(pattern).ok());
+        tool_names.is_empty() || pattern().is_none_or(|pattern| tool_names.iter().any(|name| pattern.is_match(name)))
     }
 }
 

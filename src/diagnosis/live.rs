@@ -7,7 +7,7 @@ use super::rules::Case;
 use super::{Cause, Confidence, HangPoint, Kind, Live, ProcessInfo, Writer};
 use crate::codex::config::{Hook, HookEvent};
 use crate::process::Activity;
-use crate::rollout::{Action, Handle, Invocation};
+use crate::rollout::{Handle, Invocation};
 use crate::say;
 use crate::sentence::{Count, Private, Sentence};
 use crate::session::Stage;
@@ -83,7 +83,7 @@ impl<'a> Scene<'a> {
         let turn = self.case.turn;
         let step = turn.awaited_step().filter(|_| point.call_id.is_some());
         let invocations = step.into_iter().flat_map(|step| &step.subject().plan().invocations);
-        invocations.filter(|one| matches!(one.action, Action::Command { .. })).collect()
+        invocations.filter(|one| one.is_command()).collect()
     }
 
     /// The branch that the awaited call began. A server that an earlier call left running is older.
@@ -181,7 +181,8 @@ impl<'a> Scene<'a> {
 
     fn in_command(&self, mut point: HangPoint, branch: &Branch<'_>, invocation: Option<&Invocation>) -> HangPoint {
         point.processes = branch.describe(self.case.evidence.now);
-        let yields_after = self.commands(&point).iter().filter_map(|one| one.yields_after).max();
+        let commands = self.commands(&point);
+        let yields_after = commands.iter().filter_map(|one| one.yields_after).max();
         if !self.case.turn.stream_ended
             && point.polls.is_none()
             && yields_after.is_some_and(|limit| self.age(branch) > limit * 2 + BY_NAME * 5)
@@ -194,7 +195,7 @@ impl<'a> Scene<'a> {
             (point.tool, point.command, point.cell) =
                 (Some(invocation.tool.clone()), invocation.command().map(str::to_owned), None);
         }
-        let declared = self.commands(&point).iter().filter_map(|one| one.declared).max();
+        let declared = commands.iter().filter_map(|one| one.declared).max();
         let since = point.since;
         let (cause, state) = state_of(branch);
         let mut point = point.settled_as(Kind::Command, Confidence::High, state).declares(since, declared);

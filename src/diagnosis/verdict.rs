@@ -285,6 +285,10 @@ impl Verdict {
         })
     }
 
+    pub fn went_wrong(&self) -> bool {
+        self.is_hang() || self.status == Status::Failed
+    }
+
     pub fn sentences_mut(&mut self) -> impl Iterator<Item = &mut Sentence> {
         let of_points = self.hang_point.iter_mut().chain(&mut self.earlier).flat_map(|point| {
             let whys = point.alternatives.iter_mut().map(|alternative| &mut alternative.why);

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::catalog::{Catalog, Entry};
 use super::target::absolute;
 use super::{Inspector, Reading, load};
-use crate::diagnosis::{Status, Verdict};
+use crate::diagnosis::{SessionInfo, Status, Verdict};
 use crate::rollout::{NotARollout, find};
 use crate::time::Time;
 
@@ -120,11 +120,15 @@ impl Inspector {
             .collect();
         let read_any = !scanned.is_empty();
         let mut scanned = fold_in_children(scanned.into_iter().flatten().collect(), &files);
-        scanned.retain(|one| filter.admits(&one.verdict));
+        let folder = filter.cwd.as_deref().map(spellings);
+        scanned.retain(|one| {
+            let session = &one.verdict.session;
+            filter.active_since.is_none_or(|since| session.last_record_at >= Some(since))
+                && folder.as_deref().is_none_or(|spellings| ran_within(session, spellings))
+        });
         let sessions = scanned.len() as u64;
         let is_partial = scanned.iter().filter_map(|one| one.verdict.read).any(|read| read.bytes < read.total_bytes);
-        let unlisted =
-            scanned.extract_if(.., |one| !filter.all && !one.verdict.is_hang() && one.verdict.status != Status::Failed);
+        let unlisted = scanned.extract_if(.., |one| !filter.all && !one.verdict.went_wrong());
         let recovered = unlisted.filter(|one| !one.verdict.earlier.is_empty()).count() as u64;
         if filter.wants_settings {
             scanned.par_iter_mut().for_each(|one| self.compare_at(&mut one.verdict, one.path));
@@ -178,29 +182,23 @@ fn fold_in_children<'a>(mut scanned: Vec<Scanned<'a>>, files: &Files) -> Vec<Sca
     scanned
 }
 
-impl Filter {
-    fn admits(&self, verdict: &Verdict) -> bool {
-        let session = &verdict.session;
-        // A log may come from another system than this one, so its paths are compared as text.
-        let parts = |path: &str| -> Vec<String> {
-            let path = path.trim_start_matches(r"\\?\");
-            let path = if session.is_windows() { path.to_lowercase() } else { path.to_owned() };
-            path.split(['/', '\\']).filter(|part| !part.is_empty()).map(str::to_owned).collect()
-        };
-        let is_within = |folder: &PathBuf| {
-            let spellings = [
-                Some(folder.clone()),
-                std::path::absolute(folder).ok().filter(|_| !folder.starts_with("..")),
-                dunce::canonicalize(folder).ok(),
-            ];
-            let cwd = session.cwd.as_deref().map(parts);
-            spellings
-                .iter()
-                .flatten()
-                .filter(|folder| !folder.starts_with("."))
-                .any(|folder| cwd.as_ref().is_some_and(|cwd| cwd.starts_with(&parts(&folder.to_string_lossy()))))
-        };
-        self.active_since.is_none_or(|since| session.last_record_at >= Some(since))
-            && self.cwd.as_ref().is_none_or(is_within)
-    }
+/// The ways in which a log may name this folder.
+fn spellings(folder: &Path) -> Vec<PathBuf> {
+    let all = [
+        Some(folder.to_owned()),
+        std::path::absolute(folder).ok().filter(|_| !folder.starts_with("..")),
+        dunce::canonicalize(folder).ok(),
+    ];
+    all.into_iter().flatten().filter(|folder| !folder.starts_with(".")).collect()
+}
+
+fn ran_within(session: &SessionInfo, spellings: &[PathBuf]) -> bool {
+    // A log may come from another system than this one, so its paths are compared as text.
+    let parts = |path: &str| -> Vec<String> {
+        let path = path.trim_start_matches(r"\\?\");
+        let path = if session.is_windows() { path.to_lowercase() } else { path.to_owned() };
+        path.split(['/', '\\']).filter(|part| !part.is_empty()).map(str::to_owned).collect()
+    };
+    let Some(cwd) = session.cwd.as_deref().map(parts) else { return false };
+    spellings.iter().any(|folder| cwd.starts_with(&parts(&folder.to_string_lossy())))
 }

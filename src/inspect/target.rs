@@ -180,11 +180,7 @@ impl Inspector {
             let mut log = load(path, self.reading.brief(), &mut ()).ok()?;
             log.header().is_none_or(|header| !header.source.is_subagent()).then(|| self.judge(&mut log))
         });
-        let troubled: Vec<_> = logged
-            .iter()
-            .chain(&others.unlogged)
-            .filter(|other| other.is_hang() || other.status == Status::Failed)
-            .collect();
+        let troubled: Vec<_> = logged.iter().chain(&others.unlogged).filter(|other| other.went_wrong()).collect();
         let (first, status) = (troubled.first()?, <&str>::from(troubled.first()?.status));
         let which = match (&first.session.id, first.hang_point.as_ref()) {
             (Some(id), _) => say!("Another recent session is {}: see `hangpoint {}`.", status, Id(id)),

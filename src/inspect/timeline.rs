@@ -122,18 +122,16 @@ impl Inspector {
         .concat();
         below.sort_by_key(|row| row.started_at);
         let ends: Vec<_> = traces.iter().skip(1).map(|next| next.began.at).chain([None]).collect();
-        let is_last =
-            |trace: &TurnTrace| log.session.turn.as_ref().is_some_and(|last| last.started.offset == trace.began.offset);
         let turns = traces.into_iter().zip(ends).map(|(mut trace, next)| {
             let mut all = rows(&mut trace, &log, 0, &verdict);
-            let until = if is_last(&trace) { None } else { next.or(trace.last_at) };
+            let until = if is_last_turn(&trace, &log) { None } else { next.or(trace.last_at) };
             let within = below.partition_point(|row| row.started_at < trace.began.at)
                 ..below.partition_point(|row| until.is_none() || row.started_at < until);
             if let Some(of_children) = below.get(within).filter(|rows| !rows.is_empty()) {
                 all.extend_from_slice(of_children);
                 all.sort_by_key(|row| row.started_at);
             }
-            if let Some(point) = verdict.hang_point.as_ref().filter(|_| is_last(&trace)) {
+            if let Some(point) = verdict.hang_point.as_ref().filter(|_| is_last_turn(&trace, &log)) {
                 charge_open_wait(&mut trace, point, point.session_id.as_deref() == log.session.id());
             }
             turn(trace, all)
@@ -159,6 +157,10 @@ fn descendants(log: &Log) -> Vec<(&Log, u32)> {
         stack.extend(parent.children.iter().map(|child| (child, depth + 1)));
     }
     found
+}
+
+fn is_last_turn(trace: &TurnTrace, log: &Log) -> bool {
+    log.session.turn.as_ref().is_some_and(|last| last.started.offset == trace.began.offset)
 }
 
 fn observed_end(point: &HangPoint) -> Option<Time> {
@@ -191,14 +193,14 @@ fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<
     let mut traced: Vec<(trace::Row, Option<Kind>)> =
         std::mem::take(&mut trace.rows).into_iter().map(|row| (row, None)).collect();
     traced.sort_by_key(|(row, _)| row.began.offset);
-    let is_last_turn = log.session.turn.as_ref().is_some_and(|last| last.started.offset == trace.began.offset);
+    let is_last = is_last_turn(trace, log);
     let points = verdict
         .earlier
         .iter()
         .chain(&verdict.hang_point)
         .filter(|point| point.session_id.as_deref() == log.session.id());
-    for point in points
-        .filter(|point| point.offset >= Some(trace.began.offset) && (point.since <= trace.last_at || is_last_turn))
+    for point in
+        points.filter(|point| point.offset >= Some(trace.began.offset) && (point.since <= trace.last_at || is_last))
     {
         let offset = point.offset.unwrap_or_default();
         let is_polled = |row: &trace::Row| {

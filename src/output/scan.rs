@@ -92,8 +92,7 @@ fn what(verdict: &Verdict) -> String {
 }
 
 fn summary(page: &mut Page, scan: &Scan, names_paths: bool) {
-    let troubled: Vec<_> =
-        scan.listed.iter().filter(|verdict| verdict.is_hang() || verdict.status == Status::Failed).collect();
+    let troubled: Vec<_> = scan.listed.iter().filter(|verdict| verdict.went_wrong()).collect();
     let failed = troubled.iter().filter(|verdict| verdict.status == Status::Failed).count();
     let sessions = Count(scan.sessions, "session");
     page.line(&[(

@@ -160,7 +160,7 @@ impl Call {
 
     /// The command, if the call runs exactly one and it is spelled out.
     pub fn command(&self) -> Option<&str> {
-        let mut commands = self.plan().invocations.iter().filter(|one| matches!(one.action, Action::Command { .. }));
+        let mut commands = self.plan().invocations.iter().filter(|one| one.is_command());
         commands.next().filter(|_| commands.next().is_none())?.command()
     }
 
@@ -205,6 +205,10 @@ impl Invocation {
             is_partial: false,
             is_conditional: false,
         }
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(self.action, Action::Command { .. })
     }
 
     pub fn command(&self) -> Option<&str> {

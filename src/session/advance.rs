@@ -237,7 +237,7 @@ impl Turn {
         if output.outcome == Outcome::Refused {
             self.refused += 1;
         } else if !self.ran_a_command {
-            self.ran_a_command = step.call.actions().any(|action| matches!(action, Action::Command { .. }));
+            self.ran_a_command = step.call.plan().invocations.iter().any(|one| one.is_command());
         }
         // `Some(true)` for a failure that the log states, `Some(false)` for one that the text suggests.
         let failure = match output.outcome {

@@ -154,7 +154,7 @@ impl Running {
     fn claim(&self, handle: &Handle, link: Link) -> Option<Task> {
         let outlasted_a_yield = |(task, elapsed): &&(Task, Duration)| {
             let invocations = task.origin.iter().flat_map(|origin| &origin.call.plan().invocations);
-            let mut commands = invocations.filter(|one| matches!(one.action, Action::Command { .. }));
+            let mut commands = invocations.filter(|one| one.is_command());
             commands.any(|command| command.yields_after.is_some_and(|limit| *elapsed >= limit.mul_f64(0.9)))
         };
         let (task, _) =

@@ -157,7 +157,8 @@ impl<'a> Recorder<'a> {
             ..self.run.clone()
         };
         verdict.run = Some(self.run.clone());
-        let verdict = verdict.clone().concluded_as(verdict.status);
+        let status = verdict.status;
+        let verdict = verdict.concluded_as(status);
         let code = match by {
             EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
             EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),

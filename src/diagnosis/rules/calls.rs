@@ -95,11 +95,10 @@ fn polled(case: &Case<'_>, poll: &Step, task: &Task) -> HangPoint {
 /// The command that `call` left running. It has started, so it is past any approval.
 fn running_command(call: &Call, sent: Mark, finished: &[Finished]) -> HangPoint {
     let point = HangPoint::new(Kind::Command, Confidence::High, sent).declares(sent.at, declared(call));
-    let is_command = |invocation: &&Invocation| matches!(invocation.action, Action::Command { .. });
     let has_ended = |one: &Invocation| {
         finished.iter().any(|end| matches!(&end.work, Work::Command { text, .. } if one.command() == Some(text)))
     };
-    let commands: Vec<_> = call.plan().invocations.iter().filter(is_command).filter(|one| !has_ended(one)).collect();
+    let commands: Vec<_> = call.plan().invocations.iter().filter(|one| one.is_command() && !has_ended(one)).collect();
     match commands[..] {
         [only] => point.on(call, Some(only)),
         _ => point
@@ -282,8 +281,8 @@ fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>
             "An approval, which this policy allows and the log never shows. To tell, look for a request in the client."
         )
     });
-    let in_windows_sandbox = crate::diagnosis::session_info(case.log).is_windows()
-        && matches!(sandbox, Some("workspace-write" | "read-only"));
+    let in_windows_sandbox = matches!(sandbox, Some("workspace-write" | "read-only"))
+        && crate::diagnosis::session_info(case.log).is_windows();
     let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command).then(|| {
         say!(
             "The Windows sandbox's set-up, which can take minutes before the command starts. \

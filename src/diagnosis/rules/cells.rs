@@ -21,7 +21,7 @@ pub enum Narrowed<'a> {
 pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool, is_held: bool) -> Narrowed<'a> {
     let plan = call.plan();
     let is_brief = |invocation: &Invocation| invocation.action == Action::Look;
-    let has_command = call.actions().any(|action| matches!(action, Action::Command { .. }));
+    let has_command = plan.invocations.iter().any(Invocation::is_command);
     // A cell's own polls ask after the command that it began.
     let is_own_poll =
         |invocation: &Invocation| has_command && matches!(invocation.action, Action::Poll { handle: None, .. });

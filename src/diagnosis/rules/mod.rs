@@ -86,10 +86,13 @@ impl Case<'_> {
         between(self.turn.stage_began.at, self.seen_until()) >= Some(self.evidence.patience.with(kind).span())
     }
 
+    fn is_last_turn(&self) -> bool {
+        self.log.session.turn.as_ref().is_some_and(|last| std::ptr::eq(last, self.turn))
+    }
+
     fn allow_for_damage(&self, point: HangPoint) -> HangPoint {
-        let is_last_turn = self.log.session.turn.as_ref().is_some_and(|last| std::ptr::eq(last, self.turn));
         let loss = self.log.reader.damage.last_loss.filter(|offset| Some(*offset) >= point.offset);
-        if loss.is_some() && (is_last_turn || matches!(self.view, View::Over(PastEnd::CutOff(_)))) {
+        if loss.is_some() && (self.is_last_turn() || matches!(self.view, View::Over(PastEnd::CutOff(_)))) {
             let lower = if point.confidence == Confidence::High { Confidence::Medium } else { Confidence::Low };
             return point.at_most(lower).because(say!("A damaged line after this point could hide an output."));
         }

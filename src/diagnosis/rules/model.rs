@@ -95,8 +95,7 @@ fn has_second_count(case: &Case<'_>) -> bool {
 }
 
 fn by_debug_log(case: &Case<'_>, point: &HangPoint) -> Option<HangPoint> {
-    let is_current = case.log.session.turn.as_ref().is_some_and(|last| std::ptr::eq(last, case.turn));
-    let requests = case.log.requests.filter(|_| is_current)?;
+    let requests = case.log.requests.filter(|_| case.is_last_turn())?;
     let point = match requests.purpose? {
         Purpose::Compaction => point.clone().settled_as(
             Kind::Compaction,
