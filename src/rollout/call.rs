@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::json::Json;
-use super::{cell, digest, shell};
+use super::{Outcome, cell, digest, shell};
 use crate::time;
 
 /// A call as the model made it. Most are answered at once and never looked at again, so the
@@ -156,6 +156,13 @@ impl Call {
     pub fn only_reads(&self) -> bool {
         let invocations = &self.plan().invocations;
         !invocations.is_empty() && invocations.iter().all(Invocation::only_reads)
+    }
+
+    /// Whether it ran a command, given how it was answered. An exit code mostly spares parsing it.
+    pub fn ran_a_command(&self, outcome: &Outcome) -> bool {
+        let exits_only_for_commands = self.is_cell() || self.name.ends_with("_command");
+        exits_only_for_commands && matches!(outcome, Outcome::Exited(_))
+            || self.plan().invocations.iter().any(Invocation::is_command)
     }
 
     /// The command, if the call runs exactly one and it is spelled out.

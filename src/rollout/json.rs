@@ -7,6 +7,8 @@ use std::cmp::Ordering;
 
 use memchr::{memchr, memchr3};
 
+use super::blocks;
+
 /// The bytes from the first of a value to the end of its line.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Json<'a>(&'a [u8]);
@@ -141,25 +143,18 @@ impl<'a> Entries<'a> {
 }
 
 /// The index of the quote that ends a string, given the bytes after the one that opens it.
+#[inline]
 fn string_end(content: &[u8]) -> Option<usize> {
-    // Keys and names end within a few bytes, sooner than a vector search has set itself up.
-    let mut from = 0;
-    for word in content.as_chunks::<8>().0.iter().take(5) {
-        let (quotes, backslashes) = (first_of(b'"', *word), first_of(b'\\', *word));
-        match quotes.cmp(&backslashes) {
-            Ordering::Less => return Some(from + quotes),
-            Ordering::Equal => from += 8,
+    // Keys and names end within a few bytes, sooner than a whole block is looked at.
+    for (index, word) in content.as_chunks::<8>().0.iter().take(3).enumerate() {
+        let (quote, backslash) = (first_of(b'"', *word), first_of(b'\\', *word));
+        match quote.cmp(&backslash) {
+            Ordering::Less => return Some(index * 8 + quote),
+            Ordering::Equal => {}
             Ordering::Greater => break,
         }
     }
-    loop {
-        let quote = from + memchr(b'"', &content[from..])?;
-        let backslashes = content[..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
-        if backslashes % 2 == 0 {
-            return Some(quote);
-        }
-        from = quote + 1;
-    }
+    blocks::string_end(content)
 }
 
 /// The index of the first such byte among eight, or 8.
@@ -192,10 +187,11 @@ pub fn unescape(mut rest: &[u8]) -> Cow<'_, str> {
     while let Some(backslash) = memchr(b'\\', rest) {
         bytes.extend_from_slice(&rest[..backslash]);
         rest = &rest[backslash..];
-        let mut units = std::iter::from_fn(|| take_code_unit(&mut rest)).peekable();
-        if units.peek().is_some() {
-            let text: String = char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
-            bytes.extend_from_slice(text.as_bytes());
+        if take_code_unit(&mut { rest }).is_some() {
+            for character in char::decode_utf16(std::iter::from_fn(|| take_code_unit(&mut rest))) {
+                let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+                bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            }
             continue;
         }
         bytes.extend(rest.get(1).map(|letter| match letter {

@@ -2,6 +2,7 @@
 //!
 //! This is the only code that knows Codex's JSON and its eras. It never judges.
 
+mod blocks;
 mod call;
 mod cell;
 mod decode;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter};
 
+use super::blocks::{self, Line};
 use super::envelope::{Envelope, OPENING};
 use super::{Body, Form, Mark, Record, decode};
 
@@ -51,17 +52,21 @@ impl Reader {
     /// Reads the whole lines in `bytes`, and returns how many bytes that was.
     pub fn feed(&mut self, bytes: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<usize> {
         let mut start = 0;
-        for end in memchr_iter(b'\n', bytes) {
-            self.read_line(&bytes[start..end], true, sink)?;
-            start = end + 1;
+        loop {
+            let (rest, line) = (&bytes[start..], blocks::first_line(&bytes[start..]));
+            self.check_length(line.len)?;
+            if line.len == rest.len() {
+                return Ok(start);
+            }
+            self.read_line(rest, line, sink)?;
+            start += line.len + 1;
         }
-        self.check_length(bytes.len() - start)?;
-        Ok(start)
     }
 
     /// Reads a last line that has no newline.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
-        if rest.is_empty() { Ok(()) } else { self.read_line(rest, false, sink) }
+        self.check_length(rest.len())?;
+        if rest.is_empty() { Ok(()) } else { self.read_line(rest, blocks::first_line(rest), sink) }
     }
 
     pub fn has_records(&self) -> bool {
@@ -84,15 +89,17 @@ impl Reader {
         Ok(())
     }
 
-    fn read_line(&mut self, raw: &[u8], terminated: bool, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
-        self.check_length(raw.len())?;
+    /// Reads the line that `bytes` begin with.
+    fn read_line(&mut self, bytes: &[u8], found: Line, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+        let (raw, terminated) = (&bytes[..found.len], found.len < bytes.len());
         self.stray_lines += 1;
-        if simdutf8::basic::from_utf8(raw).is_err() {
+        if !found.is_ascii && simdutf8::basic::from_utf8(raw).is_err() {
             self.damage.invalid_utf8 += 1;
         }
         // Quotes inside strings are escaped, so a second opening is structure: a retry, or nested JSON.
         let line = raw.trim_ascii_end();
-        let looks_whole = terminated && line.ends_with(b"}") && RECORD_START.find(&line[1..]).is_none();
+        let opens_once = || found.possible_timestamps == 1 || RECORD_START.find(&line[1..]).is_none();
+        let looks_whole = terminated && line.ends_with(b"}") && opens_once();
         match Envelope::glance(line).filter(|_| looks_whole) {
             Some(envelope) => self.emit(&envelope, 0, sink),
             None => self.read_carefully(line, sink),

@@ -195,12 +195,13 @@ pub enum Work {
 }
 
 /// A `token_count`. Few are ever looked at, so it is decoded on demand.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Usage<'a>(pub(super) Cow<'a, [u8]>);
 
 impl Usage<'_> {
-    pub fn to_owned(&self) -> Usage<'static> {
-        Usage(Cow::Owned(self.0.to_vec()))
+    /// Copies it over the one that was kept before, whose memory serves again.
+    pub fn keep_in(&self, kept: &mut Option<Usage<'static>>) {
+        (*self.0).clone_into(kept.get_or_insert_default().0.to_mut());
     }
 
     fn info(&self) -> Json<'_> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::repeats::Failed;
 use super::running::{MOST_FINISHED, Running};
-use super::{Answer, Ending, Era, Polling, Repeated, Stage, Step, Turn};
+use super::{Answer, Ending, Era, Polling, Stage, Step, Turn};
 use crate::rollout::{Action, Body, Call, Form, Mark, Outcome, Output, Phase, Record, UserItem};
-use crate::sentence::excerpt;
 use crate::time::{Time, between};
 
 /// How many answered steps are kept to show.
@@ -52,7 +52,7 @@ impl Turn {
             Body::Usage(usage) => {
                 self.usages = (self.usages.0 + 1, mark.at);
                 self.stream_ended |= self.stage == Stage::Calling { answering: false };
-                self.usage = Some(usage.to_owned());
+                usage.keep_in(&mut self.usage);
             }
             Body::StreamEnded => self.stream_ended = true,
             Body::Finished(finished) if self.finished.len() < MOST_FINISHED => self.finished.push(finished.clone()),
@@ -108,7 +108,7 @@ impl Turn {
             (UserItem::Text(_), Stage::Admitting) => self.progress(Stage::Requested, mark),
             // Unless a prompt's event follows, only a Stop hook speaks after the answer.
             (UserItem::Text(digest), Stage::Said { .. }) if self.era == Era::Marked => {
-                self.repeats.note_try(Repeated::HookPrompt, digest, mark, self.steps);
+                self.repeats.note_hook_prompt(digest, mark, self.steps);
                 self.progress(Stage::Requested, mark);
             }
             _ => {}
@@ -237,7 +237,7 @@ impl Turn {
         if output.outcome == Outcome::Refused {
             self.refused += 1;
         } else if !self.ran_a_command {
-            self.ran_a_command = step.call.plan().invocations.iter().any(|one| one.is_command());
+            self.ran_a_command = step.call.ran_a_command(&output.outcome);
         }
         // `Some(true)` for a failure that the log states, `Some(false)` for one that the text suggests.
         let failure = match output.outcome {
@@ -250,8 +250,8 @@ impl Turn {
         match failure {
             Some(proven) => {
                 let tail = output.tail();
-                let result = excerpt(tail.trim_end().rsplit('\n').next().unwrap_or_default(), 200);
-                self.repeats.note_failure(step, result, output.digest(&tail), proven, self.steps);
+                let failed = Failed { sent: step.sent, digest: output.digest(&tail), tail, proven, step: self.steps };
+                self.repeats.note_failure(&step.call, failed);
             }
             None => self.repeats.note_success(&step.call),
         }

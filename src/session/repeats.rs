@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Step;
 use crate::rollout::{Call, Invocation, Mark};
+use crate::sentence::excerpt;
 
 /// This many tries make a loop.
 const TRIES: u64 = 4;
@@ -37,10 +37,31 @@ pub enum Repeated {
 pub struct Repeats {
     /// The latest try is last.
     tracked: Vec<Repeat>,
+    /// While nothing is tracked: the steps since a failure, until there are enough failures for a
+    /// loop. Weighing a step means parsing its call, and most failures are not followed by three more.
+    unweighed: Vec<Attempt>,
     steps_since_try: u64,
     /// The turn's step count when the tracking began.
     tracked_from: u64,
     cycle: Option<Cycle>,
+}
+
+#[derive(Clone, Debug)]
+enum Attempt {
+    Success(Arc<Call>),
+    Failure(Arc<Call>, Failed),
+}
+
+/// How and when a step failed.
+#[derive(Clone, Debug)]
+pub struct Failed {
+    pub sent: Mark,
+    /// The end of its output, and the digest of that.
+    pub tail: String,
+    pub digest: u64,
+    pub proven: bool,
+    /// The turn's step count.
+    pub step: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +82,7 @@ impl Repeats {
 
     /// The step count from which something is still being counted.
     pub fn counting_from(&self) -> Option<u64> {
-        let tracked = (!self.tracked.is_empty()).then_some(self.tracked_from);
+        let tracked = (!self.tracked.is_empty() || !self.unweighed.is_empty()).then_some(self.tracked_from);
         tracked.into_iter().chain(self.cycle.as_ref().map(|cycle| cycle.from_step)).min()
     }
 
@@ -72,26 +93,64 @@ impl Repeats {
         }
     }
 
-    /// Notes a step that went well. Unless it only looked, it may have changed something.
-    pub fn note_success(&mut self, call: &Call) {
+    pub fn note_success(&mut self, call: &Arc<Call>) {
+        if self.unweighed.is_empty() {
+            return self.weigh_success(call);
+        }
+        self.unweighed.push(Attempt::Success(call.clone()));
+        let successes = self.unweighed.iter().rev().take_while(|attempt| matches!(attempt, Attempt::Success(_)));
+        if successes.count() as u64 >= PATIENCE {
+            self.unweighed.clear();
+        }
+    }
+
+    pub fn note_failure(&mut self, call: &Arc<Call>, failed: Failed) {
+        if self.tracked.is_empty() && self.unweighed.is_empty() {
+            self.tracked_from = failed.step;
+        }
+        self.unweighed.push(Attempt::Failure(call.clone(), failed));
+        let failures = self.unweighed.iter().filter(|attempt| matches!(attempt, Attempt::Failure(..)));
+        // A failure may turn out to be a poll, which also ends a cycle.
+        if !self.tracked.is_empty() || self.cycle.is_some() || failures.count() as u64 >= TRIES {
+            self.weigh();
+        }
+    }
+
+    pub fn note_hook_prompt(&mut self, digest: u64, mark: Mark, step_count: u64) {
+        self.weigh();
+        self.note_try(Repeated::HookPrompt, digest, mark, step_count);
+    }
+
+    fn weigh(&mut self) {
+        for attempt in std::mem::take(&mut self.unweighed) {
+            match attempt {
+                Attempt::Success(call) => self.weigh_success(&call),
+                Attempt::Failure(call, failed) => self.weigh_failure(call, &failed),
+            }
+        }
+    }
+
+    /// Unless the step only looked, it may have changed something.
+    fn weigh_success(&mut self, call: &Call) {
         self.steps_since_try += 1;
         if !self.tracked.is_empty() && (self.steps_since_try >= PATIENCE || !call.only_reads()) {
             self.tracked.clear();
         }
     }
 
-    pub fn note_failure(&mut self, step: &Step, result: String, digest: u64, proven: bool, step_count: u64) {
-        if step.call.plan().invocations.iter().any(Invocation::is_polling) {
+    fn weigh_failure(&mut self, call: Arc<Call>, failed: &Failed) {
+        if call.plan().invocations.iter().any(Invocation::is_polling) {
             return self.forget();
         }
-        let digest = digest ^ step.call.digest_of_work();
-        if !step.call.only_reads() && self.tracked.iter().all(|repeat| repeat.digest != digest) {
+        let digest = failed.digest ^ call.digest_of_work();
+        if !call.only_reads() && self.tracked.iter().all(|repeat| repeat.digest != digest) {
             self.tracked.iter_mut().for_each(|repeat| repeat.tries = 0);
         }
-        self.note_try(Repeated::Failure { call: step.call.clone(), result, proven }, digest, step.sent, step_count);
+        let result = excerpt(failed.tail.trim_end().rsplit('\n').next().unwrap_or_default(), 200);
+        self.note_try(Repeated::Failure { call, result, proven: failed.proven }, digest, failed.sent, failed.step);
     }
 
-    pub fn note_try(&mut self, what: Repeated, digest: u64, mark: Mark, step_count: u64) {
+    fn note_try(&mut self, what: Repeated, digest: u64, mark: Mark, step_count: u64) {
         if self.tracked.is_empty() {
             self.tracked_from = step_count;
         }
@@ -106,6 +165,7 @@ impl Repeats {
     }
 
     pub fn note_compaction(&mut self, mark: Mark, step_count: u64) {
+        self.weigh();
         let repeat = Repeat { what: Repeated::Compaction, tries: 1, first: mark, digest: 0 };
         let fresh = Cycle { repeat, from_step: step_count, previous: None, current: Vec::new() };
         self.cycle = Some(match self.cycle.take() {
@@ -120,12 +180,14 @@ impl Repeats {
 
     /// The model has stopped trying, and has given its answer.
     pub fn forget_failures(&mut self) {
+        self.unweighed.clear();
         self.tracked.retain(|repeat| !matches!(repeat.what, Repeated::Failure { .. }));
     }
 
     /// Something came between the tries: a prompt, a poll or a sleep.
     pub fn forget(&mut self) {
         self.tracked.clear();
+        self.unweighed.clear();
         self.cycle = None;
     }
 }
