@@ -16,6 +16,7 @@ pub mod codex;
 pub mod diagnosis;
 pub mod inspect;
 pub mod output;
+mod parallel;
 pub mod process;
 pub mod redact;
 pub mod rollout;

@@ -115,6 +115,16 @@ impl Color {
             choice => choice == ColorChoice::Always,
         }
     }
+
+    pub fn print(&self, page: &Page) -> io::Result<()> {
+        let text = page.as_str();
+        if self.applies_to(&io::stdout()) {
+            return ignore_broken_pipe(writeln!(AutoStream::always(io::stdout().lock()), "{text}"));
+        }
+        print(|out| {
+            anstream::adapter::strip_str(text).chain(["\n"]).try_for_each(|piece| out.write_all(piece.as_bytes()))
+        })
+    }
 }
 
 #[derive(Args, Debug)]
@@ -132,11 +142,7 @@ impl Format {
         if self.json {
             return print(|out| values.iter().try_for_each(|value| json::write_line(out, value)));
         }
-        let text = page(terminal_width()).to_string();
-        if self.color.applies_to(&io::stdout()) {
-            return ignore_broken_pipe(AutoStream::always(io::stdout().lock()).write_all(text.as_bytes()));
-        }
-        print(|out| anstream::adapter::strip_str(&text).try_for_each(|piece| out.write_all(piece.as_bytes())))
+        self.color.print(&page(terminal_width()))
     }
 }
 

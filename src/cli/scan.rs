@@ -1,5 +1,7 @@
 //! `hangpoint scan`
 
+use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -7,10 +9,11 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::options::{Depth, ExitZero, Format, Home, duration};
+use super::options::{Depth, ExitZero, Format, Home, duration, print, terminal_width};
 use super::{Exit, complain};
-use crate::diagnosis::Status;
-use crate::inspect::scan::Filter;
+use crate::diagnosis::Verdict;
+use crate::inspect::scan::{self, Filter};
+use crate::output::json;
 use crate::time::Time;
 use crate::{codex, output};
 
@@ -45,19 +48,34 @@ pub struct Scan {
 
 impl Scan {
     pub fn run(self) -> Result<Exit> {
-        let inspector = self.depth.inspector();
-        let files = inspector.files(&self.paths, || codex::home(self.home.codex_home))?;
+        let exit = if self.format.json {
+            let scan = self.scan(json::line)?;
+            print(|out| scan.listed.iter().try_for_each(|line| out.write_all(line)))?;
+            exit_of(&scan)
+        } else {
+            let width = terminal_width();
+            let scan = self.scan(|verdict| output::scan::Row::of(verdict, width))?;
+            self.format.color.print(&output::scan::render(&scan, !self.paths.is_empty(), width))?;
+            exit_of(&scan)
+        };
+        Ok(exit.forgiven(self.exit.exit_zero))
+    }
+
+    /// Nothing is freed, as the process is about to end and there may be 50,000 of everything.
+    fn scan<T: Send>(&self, line: impl Fn(&Verdict) -> T + Sync) -> Result<ManuallyDrop<scan::Scan<T>>> {
+        let inspector = ManuallyDrop::new(self.depth.inspector());
+        let files = inspector.files(&self.paths, || codex::home(self.home.codex_home.clone()))?;
         let filter = Filter {
             all: self.all,
             active_since: self.since.map(|span| Time::now() - span),
-            cwd: self.cwd,
+            cwd: self.cwd.clone(),
             wants_settings: self.format.json,
         };
         let (started, bar) = (Instant::now(), ProgressBar::hidden());
         bar.set_length(files.count());
         bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left")?);
         let show = std::sync::Once::new();
-        let scan = inspector.scan(files, &filter, || {
+        let scan = inspector.scan(&files, &filter, line, || {
             if started.elapsed() > LONG {
                 show.call_once(|| bar.set_draw_target(indicatif::ProgressDrawTarget::stderr()));
             }
@@ -65,17 +83,15 @@ impl Scan {
         });
         bar.finish_and_clear();
         scan.problems.iter().for_each(complain);
-        if !scan.read_any {
-            anyhow::bail!("found no rollout that could be read");
-        }
-        self.format.print(&scan.listed, |width| output::scan::render(&scan, !self.paths.is_empty(), width))?;
-        let exit = match scan.listed.iter().any(|verdict| verdict.is_hang()) {
-            true => Exit::Finding,
-            false if scan.listed.iter().any(|verdict| verdict.status == Status::Failed) => Exit::FailedTurn,
-            false => Exit::Fine,
-        };
-        // The process is about to end, and freeing 50,000 verdicts one by one takes a while.
-        std::mem::forget((scan, inspector));
-        Ok(exit.forgiven(self.exit.exit_zero))
+        anyhow::ensure!(scan.read_any, "found no rollout that could be read");
+        Ok(ManuallyDrop::new(scan))
+    }
+}
+
+fn exit_of<T>(scan: &scan::Scan<T>) -> Exit {
+    match (scan.hangs, scan.failures) {
+        (0, 0) => Exit::Fine,
+        (0, _) => Exit::FailedTurn,
+        _ => Exit::Finding,
     }
 }

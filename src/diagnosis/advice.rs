@@ -2,7 +2,7 @@
 
 use super::{Cause, Confidence, HangPoint, Kind, SessionInfo, Setting, Status, Verdict};
 use crate::codex::config::{DEFAULT_HOOK_TIMEOUT, Hook};
-use crate::rollout::{find, shell};
+use crate::rollout::{find, is_confining, shell};
 use crate::say;
 use crate::sentence::{Id, Sentence};
 
@@ -129,7 +129,7 @@ impl Situation<'_> {
     }
 
     fn is_sandboxed(&self) -> bool {
-        matches!(self.session.sandbox.as_deref(), Some("workspace-write" | "read-only"))
+        is_confining(self.session.sandbox.as_deref())
     }
 
     fn in_windows_sandbox(&self) -> bool {

@@ -39,9 +39,16 @@ impl Log {
 
     /// This log and all below it, each before its children.
     pub fn family(&self) -> impl Iterator<Item = &Self> {
-        let mut stack = vec![self];
-        std::iter::from_fn(move || stack.pop().inspect(|log| stack.extend(log.children.iter().rev())))
+        let (mut first, mut stack) = (Some(self), Vec::new());
+        std::iter::from_fn(move || {
+            first.take().or_else(|| stack.pop()).inspect(|log| stack.extend(log.children.iter().rev()))
+        })
     }
+}
+
+/// Takes one step of a recursion over a family, which may be deeper than the stack.
+pub fn with_room<T>(step: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, step)
 }
 
 /// What is known besides the log.
@@ -54,6 +61,13 @@ pub struct Evidence {
     pub config: Option<Arc<Config>>,
     /// Only under `hangpoint run`.
     pub console: Option<Console>,
+}
+
+impl Evidence {
+    /// With no configuration and no console.
+    pub fn new(now: Time, patience: Patience, writer: Writer) -> Self {
+        Self { now, patience, writer, config: None, console: None }
+    }
 }
 
 /// Whether anything is writing the log.

@@ -17,7 +17,7 @@ mod verdict;
 mod warnings;
 
 pub use clock::{Allowance, Clock, Patience};
-pub use evidence::{Evidence, Live, Log, Writer};
+pub use evidence::{Evidence, Live, Log, Writer, with_room};
 pub use failure::failed;
 pub use rules::{awaits_agents, hinges_on_policy};
 pub use run::{EndedBy, Run};
@@ -25,24 +25,14 @@ pub use steps::last_steps;
 pub use unlogged::{Launch, diagnose_unlogged};
 pub use verdict::*;
 
-use crate::rollout::{AbortReason, Source};
+use crate::rollout::{AbortReason, Context, Source};
 use crate::say;
 use crate::session::{Ending, Past, PastEnd, Turn};
 use crate::time::Time;
 use rules::{Case, View};
 
 pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
-    let is_subagent = log.header().is_some_and(|header| header.source.is_subagent());
-    let (status, mut hang_point, error) = match log.session.turn.as_ref() {
-        // A fork that has only its parent's history has nothing left to do. A sub-agent has.
-        Some(turn) if turn.inherited && !is_subagent => (Status::Completed, None, None),
-        Some(turn) if !turn.inherited => last_turn(log, turn, evidence),
-        _ => open_wait(evidence, |view| {
-            let mut point = rules::before_first_turn(log, evidence);
-            point.observe((view == View::Live).then_some(evidence.now), evidence.patience);
-            point
-        }),
-    };
+    let (status, mut hang_point, error) = standing(log, evidence);
     hang_point.iter_mut().for_each(|point| point.summarise(matches!(status, Status::Running | Status::Hung)));
     let holds_point =
         |member: &&Log| hang_point.as_ref().is_some_and(|point| point.session_id.as_deref() == member.session.id());
@@ -68,6 +58,26 @@ pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
 }
 
 type Standing = (Status, Option<HangPoint>, Option<TurnError>);
+
+/// Whether the file alone shows that its last turn completed.
+pub fn has_completed(log: &Log) -> bool {
+    let evidence = Evidence::new(Time::from_unix_seconds(0), Patience::default(), Writer::Gone);
+    standing(log, &evidence).0 == Status::Completed
+}
+
+fn standing(log: &Log, evidence: &Evidence) -> Standing {
+    let is_subagent = log.header().is_some_and(|header| header.source.is_subagent());
+    match log.session.turn.as_ref() {
+        // A fork that has only its parent's history has nothing left to do. A sub-agent has.
+        Some(turn) if turn.inherited && !is_subagent => (Status::Completed, None, None),
+        Some(turn) if !turn.inherited => last_turn(log, turn, evidence),
+        _ => open_wait(evidence, |view| {
+            let mut point = rules::before_first_turn(log, evidence);
+            point.observe((view == View::Live).then_some(evidence.now), evidence.patience);
+            point
+        }),
+    }
+}
 
 fn last_turn(log: &Log, turn: &Turn, evidence: &Evidence) -> Standing {
     let point = |view| Case { log, turn, context: log.session.context.as_ref(), evidence, view }.hang_point();
@@ -152,21 +162,33 @@ fn earlier(log: &Log, past: &Past, evidence: &Evidence) -> Option<HangPoint> {
 }
 
 pub fn session_info(log: &Log) -> SessionInfo {
-    let header = log.header().cloned().unwrap_or_default();
-    // A review's own log has no context: its child has.
-    let context = log.family().find_map(|member| member.session.context.clone()).unwrap_or_default();
+    let header = log.header();
     SessionInfo {
-        id: header.id,
-        path: log.path.as_ref().map(|path| path.display().to_string()),
-        codex_version: header.version,
-        originator: header.originator,
-        cwd: context.cwd.or(header.cwd),
-        model: context.model,
-        sandbox: context.sandbox,
-        approval_policy: context.approval_policy,
-        started_at: header.started_at,
+        id: log.session.id().map(str::to_owned),
+        path: log.path.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        originator: header.and_then(|header| header.originator.clone()),
+        cwd: context(log).and_then(|context| context.cwd.clone()).or_else(|| header?.cwd.clone()),
+        started_at: header.and_then(|header| header.started_at),
         last_record_at: log.session.last_at,
+        ..settings(log)
     }
+}
+
+/// Only what `changes` compares.
+pub fn settings(log: &Log) -> SessionInfo {
+    let context = context(log);
+    SessionInfo {
+        codex_version: log.header().and_then(|header| header.version.clone()),
+        model: context.and_then(|context| context.model.clone()),
+        sandbox: context.and_then(|context| context.sandbox.clone()),
+        approval_policy: context.and_then(|context| context.approval_policy.clone()),
+        ..SessionInfo::default()
+    }
+}
+
+/// A review's own log has no context: its child has.
+fn context(log: &Log) -> Option<&Context> {
+    log.family().find_map(|member| member.session.context.as_ref())
 }
 
 impl Verdict {
@@ -196,10 +218,10 @@ impl Verdict {
             (Setting::Sandbox, &before.sandbox, &now.sandbox),
             (Setting::ApprovalPolicy, &before.approval_policy, &now.approval_policy),
         ];
-        let known = pairs
-            .into_iter()
-            .filter_map(|(field, was, now)| Some(Change { field, was: was.clone()?, now: now.clone()? }));
-        self.changes = known.filter(|change| change.was != change.now).collect();
+        let different = pairs.into_iter().filter(|(_, was, now)| was != now);
+        self.changes = different
+            .filter_map(|(field, was, now)| Some(Change { field, was: was.clone()?, now: now.clone()? }))
+            .collect();
         if !self.changes.is_empty() {
             advice::add(self);
         }
@@ -247,6 +269,7 @@ impl Verdict {
 
     /// The latest moment that this verdict knows of.
     pub fn as_of(&self) -> Option<Time> {
-        self.session.last_record_at.max(self.run.as_ref().map(|run| run.ended_at.unwrap_or(run.started_at)))
+        let of_run = self.run.as_ref().map(|run| run.ended_at.unwrap_or(run.started_at));
+        self.session.last_record_at.max(of_run).or(self.session.started_at)
     }
 }

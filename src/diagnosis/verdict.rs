@@ -57,7 +57,7 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct SessionInfo {
     pub id: Option<String>,
     pub path: Option<String>,

@@ -52,14 +52,14 @@ impl Follower {
         has_news | self.adopt_from(Catalog::of_neighbours(None, &folders))
     }
 
-    pub fn adopt_from(&mut self, mut catalog: Catalog) -> bool {
-        catalog.entries.retain(|entry| !self.seen.contains(&entry.path));
+    pub fn adopt_from(&mut self, catalog: Catalog) -> bool {
+        let catalog = catalog.without(|path| self.seen.contains(path));
         let before = self.seen.len();
         family::adopt(&mut self.log, &catalog, self.reading.brief(), true, &mut self.seen);
         let has_news = self.seen.len() > before;
         // A review may still turn out to be ours: on 0.133 only the parent's next record tells.
         let strangers = catalog.entries.iter().filter(|entry| {
-            entry.known_header().is_some_and(|header| !matches!(header.source, Source::Review | Source::Spawned))
+            entry.known_identity().is_some_and(|identity| !matches!(identity.source, Source::Review | Source::Spawned))
         });
         self.seen.extend(strangers.map(|entry| entry.path.clone()));
         has_news

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::diagnosis::Log;
+use crate::diagnosis::{Log, Patience};
 use crate::rollout::{self, Body, Context, Form, Header, Reader, Record, Rollout};
 use crate::session::Session;
 
@@ -34,6 +34,11 @@ impl Reading {
 
     const BRIEF: u64 = 16 << 10;
 
+    /// The usual reading, of a file that is not followed.
+    pub fn new(patience: Patience) -> Self {
+        Self { window: Some(Self::WINDOW), notable: patience.least(), is_growing: false, wants_settings: true }
+    }
+
     /// Enough for the verdict, which never depends on the window, and not for `earlier`.
     pub fn brief(self) -> Self {
         Self { window: Some(Self::BRIEF), ..self }
@@ -56,11 +61,12 @@ impl Observer for () {}
 
 pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
     let file = Rollout::open(path)?;
+    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
+    file.will_read_ends(window);
     if !file.is_seekable()? {
         return Ok(Log { path: Some(path.to_owned()), ..load_stream(file.into_stream(), reading, observer)? });
     }
     let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
-    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
         // The start has to be read anyway, so a short one is not worth leaving out.
         let short = 4 * window.min(Reading::BRIEF);
@@ -80,6 +86,7 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         } else if session.lacks_history() || observer.lacks_history() {
             // Each try starts over, so a last one that is nearly the whole file is not worth making.
             window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
+            file.will_read_ends(window.min(end));
             continue;
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);

@@ -2,26 +2,31 @@
 //! the evidence. It never judges.
 
 mod catalog;
+mod entry;
 mod family;
 mod follow;
+mod lineage;
 mod load;
 mod lookout;
+mod predecessor;
 pub mod scan;
 mod skeleton;
 mod target;
 pub mod timeline;
 pub mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-pub use catalog::{Catalog, Entry};
+pub use catalog::Catalog;
+pub use entry::Entry;
 pub use follow::{Follower, Pace};
 pub use load::{Observer, Reading, load, load_stream};
 use lookout::Lookout;
+use parking_lot::Mutex;
 pub use target::{Found, Target};
 
 use crate::codex::config::Config;
@@ -30,9 +35,6 @@ use crate::diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdi
 use crate::rollout::{Source, find};
 use crate::state::State;
 use crate::time::Time;
-
-/// How many earlier sessions are looked through for one to compare with.
-const MOST_PREDECESSORS: usize = 500;
 
 /// Diagnoses sessions as of one moment, sharing what it has listed and read between them.
 pub struct Inspector {
@@ -43,6 +45,7 @@ pub struct Inspector {
     state: State,
     catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
     configs: Mutex<HashMap<Layers, Arc<Config>>>,
+    settings: Mutex<HashSet<Arc<SessionInfo>>>,
 }
 
 /// A home, and the `.codex` folders of a project.
@@ -69,17 +72,13 @@ impl Inspector {
     pub fn new(patience: Patience, full: bool) -> Self {
         Self {
             patience,
-            reading: Reading {
-                window: (!full).then_some(Reading::WINDOW),
-                notable: patience.least(),
-                is_growing: false,
-                wants_settings: true,
-            },
+            reading: Reading { window: (!full).then_some(Reading::WINDOW), ..Reading::new(patience) },
             now: Time::now(),
             lookout: Lookout::default(),
             state: State::of_user(),
             catalogs: Mutex::default(),
             configs: Mutex::default(),
+            settings: Mutex::default(),
         }
     }
 
@@ -103,7 +102,7 @@ impl Inspector {
             }
         };
         let mut verdict = self.judge(&mut log);
-        self.compare(&mut verdict, &log);
+        self.compare(&mut verdict, log.path.as_deref());
         if let Some(others) = notes {
             verdict.warnings.extend(self.trouble_among(&others, &verdict));
         }
@@ -135,13 +134,8 @@ impl Inspector {
         if is_eventful {
             add_debug_log(log);
         }
-        Evidence {
-            now: self.now,
-            patience: self.patience,
-            writer,
-            config: is_eventful.then(|| self.config_of(log)).flatten(),
-            console: None,
-        }
+        let config = is_eventful.then(|| self.config_of(log)).flatten();
+        Evidence { config, ..Evidence::new(self.now, self.patience, writer) }
     }
 
     /// Adds the children that the verdict needs, or with `always` all. Returns whether there are any.
@@ -165,7 +159,7 @@ impl Inspector {
     }
 
     fn catalog_of(&self, key: &Path, list: impl FnOnce() -> Catalog) -> Arc<Catalog> {
-        let mut catalogs = self.catalogs.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut catalogs = self.catalogs.lock();
         catalogs.get(key).cloned().unwrap_or_else(|| catalogs.entry(key.to_owned()).or_insert(Arc::new(list())).clone())
     }
 
@@ -179,56 +173,11 @@ impl Inspector {
             .and_then(|context| context.cwd.as_ref())
             .or(log.header().and_then(|header| header.cwd.as_ref()));
         let project = cwd.map(|cwd| crate::codex::config::project_layers(home, Path::new(cwd))).unwrap_or_default();
-        let mut configs = self.configs.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut configs = self.configs.lock();
         let config = configs
             .entry((home.to_owned(), project))
             .or_insert_with_key(|(home, project)| Arc::new(Config::load(home, project)));
         Some(config.clone()).filter(|config| config.exists)
-    }
-
-    /// Fills in `changes`, from the last earlier session that completed in the same home under the
-    /// same originator and, if there is one, the same sandbox.
-    pub fn compare(&self, verdict: &mut Verdict, log: &Log) {
-        if let Some(path) = log.path.as_deref() {
-            self.compare_at(verdict, path);
-        }
-    }
-
-    fn compare_at(&self, verdict: &mut Verdict, path: &Path) {
-        if find::home_of(path).is_none() {
-            return;
-        }
-        let (catalog, now) = (self.catalog_around(path), &verdict.session);
-        let mut any_sandbox = None;
-        let earlier = catalog.entries[..catalog.position(path)].iter().rev().take(MOST_PREDECESSORS);
-        let mut comparable = earlier
-            .filter_map(|entry| self.completed(entry, now))
-            .inspect(|before| any_sandbox = any_sandbox.or(Some(*before)));
-        let same_sandbox = comparable.find(|before| before.sandbox == now.sandbox || now.sandbox.is_none());
-        if let Some(before) = same_sandbox.or(any_sandbox) {
-            verdict.compare_with(before);
-        }
-    }
-
-    /// The settings of a session that completed before `now` began, under the same originator.
-    fn completed<'a>(&self, entry: &'a Entry, now: &SessionInfo) -> Option<&'a SessionInfo> {
-        let header = entry.header()?;
-        if header.source.is_subagent()
-            || header.originator != now.originator
-            || header.started_at > now.started_at
-            || header.id == now.id
-        {
-            return None;
-        }
-        let judge = || {
-            let log = load(&entry.path, self.reading.brief(), &mut ()).ok()?;
-            let evidence =
-                Evidence { now: self.now, patience: self.patience, writer: Writer::Gone, config: None, console: None };
-            Some(diagnosis::diagnose(&log, &evidence))
-                .filter(|verdict| verdict.status == Status::Completed)
-                .map(|verdict| verdict.session.into())
-        };
-        entry.completed.get_or_init(judge).as_deref()
     }
 }
 

@@ -1,16 +1,20 @@
 //! Diagnosing many sessions at once.
+//!
+//! Each verdict is turned into its line of the listing as soon as it is made, so that a scan holds
+//! no more than what it has to sort and print.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
-use rayon::iter::Either;
-use rayon::prelude::*;
 
-use super::catalog::{Catalog, Entry};
+use super::entry::Name;
 use super::target::absolute;
-use super::{Inspector, Reading, load};
-use crate::diagnosis::{SessionInfo, Status, Verdict};
+use super::{Catalog, Entry, Inspector, Reading, load};
+use crate::diagnosis::{Log, SessionInfo, Status, Verdict};
+use crate::parallel;
 use crate::rollout::{NotARollout, find};
 use crate::time::Time;
 
@@ -29,17 +33,27 @@ pub struct Filter {
 /// The files to scan.
 #[derive(Debug, Default)]
 pub struct Files {
-    /// Each with whether the user named it.
-    paths: Vec<(PathBuf, bool)>,
-    problems: Vec<String>,
+    folders: Vec<Arc<Catalog>>,
+    named: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct File<'a> {
+    entry: &'a Entry,
+    /// Whether the user named it.
+    is_named: bool,
+    /// The entries before it, if it was listed as part of a whole home.
+    earlier: Option<&'a [Entry]>,
 }
 
 #[derive(Debug)]
-pub struct Scan {
+pub struct Scan<T> {
     /// Newest first.
-    pub listed: Vec<Box<Verdict>>,
+    pub listed: Vec<T>,
     /// How many sessions fit the filter's time and folder.
     pub sessions: u64,
+    pub hangs: u64,
+    pub failures: u64,
     /// How many of the unlisted ones hung earlier and went on.
     pub recovered: u64,
     /// The files and folders that could not be read.
@@ -50,136 +64,193 @@ pub struct Scan {
     pub read_any: bool,
 }
 
-struct Scanned<'a> {
-    path: &'a Path,
-    /// For a sub-agent that the user did not name: its parent's id, which on 0.133 a review lacks.
-    child_of: Option<Option<String>>,
-    /// Boxed, as it is moved several times.
-    verdict: Box<Verdict>,
+/// What is kept of a session until all are read.
+struct Scanned<T> {
+    id: Name,
+    /// For a sub-agent that the user did not name: its parent, which on 0.133 a review lacks.
+    child_of: Option<Name>,
+    last_at: Option<Time>,
+    /// `None` if it does not fit the filter's time and folder.
+    finding: Option<Finding>,
+    is_partial: bool,
+    line: Option<T>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Finding {
+    Hang,
+    Failure,
+    EarlierHang,
+    Nothing,
 }
 
 impl Files {
-    /// Whether they hold more than this many bytes in all.
-    fn outweigh(&self, bytes: u64) -> bool {
-        let mut sizes = self.paths.iter().map(|(path, _)| path.metadata().map_or(0, |metadata| metadata.len()));
-        sizes.try_fold(bytes, u64::checked_sub).is_none()
+    /// A file that was given twice counts once.
+    fn each(&self) -> Vec<File<'_>> {
+        let listed = self.folders.iter().flat_map(|catalog| {
+            catalog.entries.iter().enumerate().map(|(place, entry)| File {
+                entry,
+                is_named: false,
+                earlier: catalog.home.as_ref().map(|_| &catalog.entries[..place]),
+            })
+        });
+        let named = self.named.iter().map(|entry| File { entry, is_named: true, earlier: None });
+        let mut files: Vec<_> = named.chain(listed).collect();
+        if self.folders.len() + self.named.len() > 1 {
+            let mut seen = HashSet::new();
+            files.retain(|file| seen.insert(&file.entry.path));
+        }
+        files
     }
 
     pub fn count(&self) -> u64 {
-        self.paths.len() as u64
+        (self.named.len() + self.folders.iter().map(|catalog| catalog.entries.len()).sum::<usize>()) as u64
     }
 }
 
 impl Inspector {
     /// The rollouts at `paths`; with none, those of `home`.
     pub fn files(&self, paths: &[PathBuf], home: impl FnOnce() -> Result<PathBuf>) -> Result<Files> {
-        let mut files = Files::default();
-        let mut empty = None;
-        let mut add = |folder: PathBuf, list: fn(&Path) -> Catalog, files: &mut Files| {
-            let catalog = self.catalog_of(&folder, || list(&folder));
-            files.paths.extend(catalog.entries.iter().map(|entry| (entry.path.clone(), false)));
-            files.problems.extend(catalog.problems.iter().cloned());
-            empty = catalog.entries.is_empty().then(|| self.nothing_in(&folder, &catalog));
+        let (mut named, mut folders) = (Vec::new(), Vec::new());
+        let mut add = |folder: PathBuf, list: fn(&Path) -> Catalog| {
+            folders.push((self.catalog_of(&folder, || list(&folder)), folder));
         };
         if paths.is_empty() {
-            add(home()?, Catalog::of_home, &mut files);
+            add(home()?, Catalog::of_home);
         }
         for path in paths {
             match absolute(path).with_context(|| path.display().to_string())? {
-                folder if folder.is_dir() => add(folder, Catalog::of_folder, &mut files),
-                file => files.paths.push((file, true)),
+                folder if folder.is_dir() => add(folder, Catalog::of_folder),
+                file => named.push(Entry::new(file)),
             }
         }
-        if paths.len() > 1 {
-            let mut seen = HashSet::new();
-            files.paths.retain(|(path, _)| seen.insert(path.clone()));
+        let files = Files { folders: folders.iter().map(|(catalog, _)| catalog.clone()).collect(), named };
+        match folders.last().filter(|_| files.count() == 0) {
+            Some((catalog, folder)) => Err(self.nothing_in(folder, catalog)),
+            None => Ok(files),
         }
-        empty.filter(|_| files.paths.is_empty()).map_or(Ok(files), Err)
     }
 
-    /// Calls `on_file` as each file is done, from any thread.
-    pub fn scan(&self, files: Files, filter: &Filter, on_file: impl Fn() + Sync) -> Scan {
-        let is_large = self.reading.window.is_some_and(|window| files.outweigh(window));
+    /// `line` makes what is listed of a verdict. It and `on_file` are called from any thread.
+    pub fn scan<T: Send>(
+        &self,
+        files: &Files,
+        filter: &Filter,
+        line: impl Fn(&Verdict) -> T + Sync,
+        on_file: impl Fn() + Sync,
+    ) -> Scan<T> {
+        let all = files.each();
+        let is_large = self.reading.window.is_some_and(|window| outweigh(&all, window));
         let wants_settings = filter.wants_settings || filter.cwd.is_some();
         let reading = Reading { wants_settings, ..if is_large { self.reading.brief() } else { self.reading } };
-        let (scanned, failed): (Vec<_>, Vec<_>) =
-            files.paths.par_iter().with_max_len(64).partition_map(|(path, is_named)| {
-                let result = self.scan_file(path, *is_named, filter, reading);
-                on_file();
-                result.map_or_else(|error| Either::Right((path, *is_named, error)), Either::Left)
-            });
-        // A folder may hold other JSON Lines, such as Codex's own history.
-        let reported = failed
-            .iter()
-            .filter(|(path, is_named, error)| *is_named || find::is_named_by_codex(path) || !error.is::<NotARollout>());
-        let problems = files
-            .problems
-            .iter()
-            .cloned()
-            .chain(reported.map(|(path, _, error)| format!("{}: {error:#}", path.display())))
-            .collect();
-        let read_any = !scanned.is_empty();
-        let mut scanned = fold_in_children(scanned.into_iter().flatten().collect(), &files);
         let folder = filter.cwd.as_deref().map(spellings);
-        scanned.retain(|one| {
-            let session = &one.verdict.session;
-            filter.active_since.is_none_or(|since| session.last_record_at >= Some(since))
-                && folder.as_deref().is_none_or(|spellings| ran_within(session, spellings))
+        let results = parallel::map(&all, 2, |file| {
+            let log = self.load_if_recent(file, filter, reading);
+            let scanned = log.map(|log| log.map(|log| self.scan_log(log, file, filter, folder.as_deref(), &line)));
+            on_file();
+            scanned
         });
-        let sessions = scanned.len() as u64;
-        let is_partial = scanned.iter().filter_map(|one| one.verdict.read).any(|read| read.bytes < read.total_bytes);
-        let unlisted = scanned.extract_if(.., |one| !filter.all && !one.verdict.went_wrong());
-        let recovered = unlisted.filter(|one| !one.verdict.earlier.is_empty()).count() as u64;
-        if filter.wants_settings {
-            scanned.par_iter_mut().for_each(|one| self.compare_at(&mut one.verdict, one.path));
+        let mut problems: Vec<_> = files.folders.iter().flat_map(|catalog| catalog.problems.clone()).collect();
+        for (File { entry, is_named, .. }, result) in all.iter().zip(&results) {
+            // A folder may hold other JSON Lines, such as Codex's own history.
+            let is_news = |error: &&anyhow::Error| {
+                *is_named || find::is_named_by_codex(&entry.path) || !error.is::<NotARollout>()
+            };
+            let error = result.as_ref().err().filter(is_news);
+            problems.extend(error.map(|error| format!("{}: {error:#}", entry.path.display())));
         }
-        let mut listed: Vec<_> = scanned.into_iter().rev().map(|one| one.verdict).collect();
-        listed.sort_by_cached_key(|verdict| std::cmp::Reverse(verdict.session.last_record_at));
-        Scan { listed, sessions, recovered, is_partial, problems, read_any }
+        let read_any = results.iter().any(Result::is_ok);
+        let mut scanned: Vec<_> = results.into_iter().filter_map(|result| result.ok().flatten()).collect();
+        fold_in_children(&mut scanned, &all);
+        scanned.retain(|one| one.finding.is_some());
+        scanned.sort_by_key(|one| one.last_at);
+        let count = |finding| scanned.iter().filter(|one| one.finding == Some(finding)).count() as u64;
+        Scan {
+            sessions: scanned.len() as u64,
+            hangs: count(Finding::Hang),
+            failures: count(Finding::Failure),
+            recovered: if filter.all { 0 } else { count(Finding::EarlierHang) },
+            is_partial: scanned.iter().any(|one| one.is_partial),
+            listed: scanned.into_iter().rev().filter_map(|one| one.line).collect(),
+            problems,
+            read_any,
+        }
     }
 
     /// `None` for a file that is too old to be wanted.
-    fn scan_file<'a>(
-        &self,
-        path: &'a Path,
-        is_named: bool,
-        filter: &Filter,
-        reading: Reading,
-    ) -> Result<Option<Scanned<'a>>> {
-        if filter.active_since.is_some()
-            && !find::is_compressed(path)
-            && Entry::new(path.to_owned()).last(reading)?.at < filter.active_since
-        {
+    fn load_if_recent(&self, File { entry, .. }: &File<'_>, filter: &Filter, reading: Reading) -> Result<Option<Log>> {
+        let can_tell_from_its_end = filter.active_since.is_some() && !find::is_compressed(&entry.path);
+        if can_tell_from_its_end && entry.last(reading)?.at < filter.active_since {
             return Ok(None);
         }
-        let mut log = load(path, reading, &mut ())?;
-        let verdict = Box::new(self.judge(&mut log));
-        // What `changes` needs of a predecessor is at hand now.
-        let catalog = (filter.wants_settings && !is_named).then(|| self.catalog_around(path));
-        if let Some(entry) = catalog.as_ref().and_then(|catalog| catalog.entry(path)) {
-            entry.remember(log.header());
-            let _ = entry.completed.set((verdict.status == Status::Completed).then(|| verdict.session.clone().into()));
+        let log = load(&entry.path, reading, &mut ())?;
+        entry.remember(log.header());
+        if filter.wants_settings {
+            self.remember_outcome(entry, &log);
         }
-        let child_of =
-            log.session.header.filter(|header| header.source.is_subagent() && !is_named).map(|header| header.parent);
-        Ok(Some(Scanned { path, child_of, verdict }))
+        Ok(Some(log))
+    }
+
+    fn scan_log<T>(
+        &self,
+        mut log: Log,
+        file: &File<'_>,
+        filter: &Filter,
+        folder: Option<&[PathBuf]>,
+        line: impl Fn(&Verdict) -> T,
+    ) -> Scanned<T> {
+        let mut verdict = self.judge(&mut log);
+        let fits = verdict.session.last_record_at >= filter.active_since
+            && folder.is_none_or(|spellings| ran_within(&verdict.session, spellings));
+        let is_listed = fits && (filter.all || verdict.went_wrong());
+        match file.earlier {
+            _ if !is_listed || !filter.wants_settings => {}
+            Some(earlier) => self.compare_among(&mut verdict, earlier),
+            None => self.compare(&mut verdict, log.path.as_deref()),
+        }
+        let as_child = log.header().filter(|header| header.source.is_subagent() && !file.is_named);
+        Scanned {
+            id: Name::of(log.session.id()),
+            child_of: as_child.map(|header| Name::of(header.parent.as_deref())),
+            last_at: verdict.session.last_record_at,
+            finding: fits.then(|| Finding::of(&verdict)),
+            is_partial: log.from > 0,
+            line: is_listed.then(|| line(&verdict)),
+        }
     }
 }
 
+impl Finding {
+    fn of(verdict: &Verdict) -> Self {
+        match verdict.status {
+            _ if verdict.is_hang() => Self::Hang,
+            Status::Failed => Self::Failure,
+            _ if verdict.earlier.is_empty() => Self::Nothing,
+            _ => Self::EarlierHang,
+        }
+    }
+}
+
+/// Whether the files hold more than this many bytes in all.
+fn outweigh(files: &[File<'_>], bytes: u64) -> bool {
+    let total = AtomicU64::new(0);
+    let is_over = || total.load(Ordering::Relaxed) > bytes;
+    parallel::map(files, 64, |file| {
+        if !is_over() {
+            total.fetch_add(file.entry.path.metadata().map_or(0, |metadata| metadata.len()), Ordering::Relaxed);
+        }
+    });
+    is_over()
+}
+
 /// Drops the sub-agents that show in a parent's verdict.
-fn fold_in_children<'a>(mut scanned: Vec<Scanned<'a>>, files: &Files) -> Vec<Scanned<'a>> {
+fn fold_in_children<T>(scanned: &mut Vec<Scanned<T>>, files: &[File<'_>]) {
     let roots = scanned.iter().filter(|one| one.child_of.is_none()).count();
     if roots > 0 && roots < scanned.len() {
-        let in_names = files.paths.iter().filter_map(|(path, _)| find::id_in_name(path));
-        let ids: HashSet<String> = in_names
-            .chain(scanned.iter().filter_map(|one| one.verdict.session.id.as_deref()))
-            .map(str::to_owned)
-            .collect();
-        scanned.retain(|one| {
-            one.child_of.as_ref().is_none_or(|parent| parent.as_ref().is_some_and(|parent| !ids.contains(parent)))
-        });
+        let in_names = files.iter().map(|file| Name::of(find::id_in_name(&file.entry.path)));
+        let ids: HashSet<_> = in_names.chain(scanned.iter().map(|one| one.id)).collect();
+        scanned.retain(|one| one.child_of.is_none_or(|parent| parent != Name::UNKNOWN && !ids.contains(&parent)));
     }
-    scanned
 }
 
 /// The ways in which a log may name this folder.

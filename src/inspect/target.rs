@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
-use super::catalog::{Catalog, map_all};
-use super::{Inspector, load};
+use super::{Catalog, Inspector, load};
 use crate::codex::config::Config;
 use crate::diagnosis::{Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged};
 use crate::process::Activity;
-use crate::say;
 use crate::sentence::{Count, Id, Sentence};
 use crate::time::Time;
+use crate::{parallel, say};
 
 /// Other sessions count as recent if they were active within this time of the chosen one.
 const RECENT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
@@ -118,9 +117,8 @@ impl Inspector {
         let ends = catalog.by_activity(self.reading);
         let chosen = ends.iter().position(|(entry, _)| !entry.is_subagent()).or((!ends.is_empty()).then_some(0));
         let last_at = chosen.and_then(|index| ends[index].1.at);
-        let began = |verdict: &Verdict| verdict.as_of().or(verdict.session.started_at);
-        unlogged.sort_by_key(began);
-        if let Some(verdict) = unlogged.pop_if(|verdict| chosen.is_none() || began(verdict) > last_at) {
+        unlogged.sort_by_key(Verdict::as_of);
+        if let Some(verdict) = unlogged.pop_if(|verdict| chosen.is_none() || verdict.as_of() > last_at) {
             return Ok(Found::Unlogged(verdict.into()));
         }
         let Some(chosen) = chosen else { return Err(self.nothing_in(folder, catalog)) };
@@ -128,7 +126,7 @@ impl Inspector {
         let others =
             ends[chosen + 1..].iter().take_while(|(_, last)| is_recent(last.at)).filter(|(_, last)| !last.is_answered);
         let files = others.take(MOST_RECENT).map(|(entry, _)| entry.path.clone()).collect();
-        unlogged.retain(|verdict| verdict.run.is_none() || is_recent(began(verdict)));
+        unlogged.retain(|verdict| verdict.run.is_none() || is_recent(verdict.as_of()));
         Ok(Found::File { path: ends[chosen].0.path.clone(), among: Some(Others { files, unlogged }) })
     }
 
@@ -161,13 +159,8 @@ impl Inspector {
         let (cwd, since) = (process.cwd.clone().unwrap_or_default(), process.started);
         let session = SessionInfo::unlogged(since, process.cwd.as_deref());
         let config = Some(Config::with_project(home, &cwd).into());
-        let evidence = Evidence {
-            now: self.now,
-            patience: self.patience,
-            writer: Writer::Alive(Some(Box::new(live))),
-            config,
-            console: None,
-        };
+        let evidence =
+            Evidence { config, ..Evidence::new(self.now, self.patience, Writer::Alive(Some(Box::new(live)))) };
         Some(diagnose_unlogged(session, Launch::Starting, since, &evidence))
     }
 
@@ -176,7 +169,7 @@ impl Inspector {
         if !matches!(chosen.status, Status::Completed | Status::Running) {
             return None;
         }
-        let logged = map_all(&others.files, |path| {
+        let logged = parallel::filter_map(&others.files, |path| {
             let mut log = load(path, self.reading.brief(), &mut ()).ok()?;
             log.header().is_none_or(|header| !header.source.is_subagent()).then(|| self.judge(&mut log))
         });

@@ -4,15 +4,14 @@ use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::catalog::map_all;
 use super::{Inspection, Inspector, Observer, Reading, Target, load};
 use crate::diagnosis::{HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict};
 use crate::rollout::{Mark, Record};
-use crate::say;
 use crate::sentence::{Count, Sentence};
 use crate::session::Session;
 use crate::session::trace::{self, Pursuit, Tracer, TurnTrace, Turns};
 use crate::time::{self, Time, between};
+use crate::{parallel, say};
 
 /// Where the time of a session's turns went.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -108,7 +107,7 @@ impl Inspector {
         }
         let reading = Reading { window: None, ..self.reading };
         let from = traces.first().and_then(|trace| trace.began.at);
-        let mut below = map_all(&descendants(&log), |(child, depth)| {
+        let mut below = parallel::filter_map(&descendants(&log), |(child, depth)| {
             let mut tracer = Tracer::new(Turns::All);
             load(child.path.as_deref().filter(|_| child.session.last_at >= from)?, reading, &mut tracer).ok()?;
             Some(

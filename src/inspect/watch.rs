@@ -36,11 +36,8 @@ pub fn watch(target: &Target, patience: Patience, show: &mut impl FnMut(&Verdict
             .map(|found| inspector.inspect_found(found, &mut ()))
             .transpose()?
             .map(|inspection| inspection.verdict);
-        let is_new = |verdict: &Verdict| {
-            starting
-                .as_ref()
-                .is_none_or(|first| verdict.as_of().or(verdict.session.started_at) >= first.session.started_at)
-        };
+        let is_new =
+            |verdict: &Verdict| starting.as_ref().is_none_or(|first| verdict.as_of() >= first.session.started_at);
         return match (verdict.filter(is_new), starting) {
             (Some(Verdict { status: Status::Running, session, .. }), _) => {
                 follow(Path::new(&session.path.context("the session has no file")?), patience, show)
@@ -57,7 +54,7 @@ fn follow(path: &Path, patience: Patience, show: &mut impl FnMut(&Verdict) -> Re
     let mut follower = Follower::open(path, inspector.reading, &mut ())?;
     find::home_of(path).map(|home| follower.adopt_from(Catalog::of_home(home)));
     let config = inspector.config_of(&follower.log);
-    let evidence = |writer| Evidence { now: Time::now(), patience, writer, config: config.clone(), console: None };
+    let evidence = |writer| Evidence { config: config.clone(), ..Evidence::new(Time::now(), patience, writer) };
     let (mut pace, mut writer_pid, mut verdict) = (Pace::new(patience.least()), None, None);
     let mut last_life_sign = Instant::now();
     loop {

@@ -6,10 +6,18 @@ use serde::Serialize;
 use serde_json::ser::Formatter;
 
 use super::page::is_control;
+use crate::diagnosis::Verdict;
 
 pub fn write_line(out: &mut (impl Write + ?Sized), value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, SafeInTerminals))?;
     out.write_all(b"\n")
+}
+
+/// A verdict as [`write_line`] writes it.
+pub fn line(verdict: &Verdict) -> Box<[u8]> {
+    let mut line = Vec::with_capacity(1000);
+    write_line(&mut line, verdict).expect("a verdict is plain data");
+    line.into()
 }
 
 /// JSON asks for escapes only below U+0020, but a terminal obeys characters above it too.

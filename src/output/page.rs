@@ -80,6 +80,15 @@ impl Page {
         Self { text: String::new(), width: width.max(40) }
     }
 
+    /// Without the last newline.
+    pub fn as_str(&self) -> &str {
+        self.text.trim_end_matches('\n')
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.text += &other.text;
+    }
+
     /// One line as it is, in styled pieces.
     pub fn line(&mut self, pieces: &[(Style, &str)]) {
         for (index, (style, piece)) in pieces.iter().enumerate() {
@@ -132,8 +141,7 @@ impl Page {
 
 impl fmt::Display for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.text.trim_end_matches('\n'))?;
-        f.write_char('\n')
+        writeln!(f, "{}", self.as_str())
     }
 }
 

@@ -31,7 +31,7 @@ use std::time::Duration;
 pub use files::{
     SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, survive_truncated_maps,
 };
-pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files};
+pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, will_read, written_files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tree::{Tree, enter_guard};

@@ -4,7 +4,8 @@
 //! `memchr` suits neither. A line would take three passes, and a tool's output has an escaped quote
 //! every few dozen bytes, at each of which the search would start anew.
 
-use wide::{i8x64, u8x64};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, i8x64, u8x64};
 
 const BLOCK: usize = 64;
 
@@ -20,42 +21,75 @@ pub struct Line {
 
 /// The line that `bytes` begin with, which is all of them if they hold no newline.
 pub fn first_line(bytes: &[u8]) -> Line {
-    let mut line = Line { len: bytes.len(), is_ascii: true, possible_timestamps: 0 };
-    for from in (0..bytes.len()).step_by(BLOCK) {
-        let block = load(bytes, from);
-        let keys = equal(block, b'p') & equal(load(bytes, from + 1), b'"');
-        // As signed numbers, the bytes beyond ASCII are below the newline too.
-        if !(block.simd_lt(b'\n'.cast_signed() + 1) | keys).any() {
-            continue;
-        }
-        let newlines = equal(block, b'\n').to_bitmask();
-        let before_newline = newlines.wrapping_sub(1) & !newlines;
-        line.is_ascii &= block.simd_lt(0).to_bitmask() & before_newline == 0;
-        line.possible_timestamps += (keys.to_bitmask() & before_newline).count_ones();
-        if newlines != 0 {
-            line.len = from + newlines.trailing_zeros() as usize;
-            break;
-        }
-    }
-    line
+    dispatch!(Level::new(), simd => first_line_with(simd, bytes))
 }
 
 /// The index of the quote that ends a JSON string, given the bytes after the one that opens it.
 pub fn string_end(content: &[u8]) -> Option<usize> {
+    dispatch!(Level::new(), simd => string_end_with(simd, content))
+}
+
+// What runs under `dispatch!` has to be inlined into it to get the processor's widest instructions.
+#[inline(always)]
+fn first_line_with<S: Simd>(simd: S, bytes: &[u8]) -> Line {
+    let (mut beyond_ascii, mut possible_timestamps) = (0, 0);
+    let end = find(
+        simd,
+        bytes,
+        #[inline(always)]
+        |block, next| {
+            let keys = block.simd_eq(b'p') & next.simd_eq(b'"');
+            // As signed numbers, the bytes beyond ASCII are below the newline too.
+            let signed: i8x64<S> = block.bitcast();
+            if !(signed.simd_le(b'\n'.cast_signed()) | keys).any_true() {
+                return 0;
+            }
+            let newlines = block.simd_eq(b'\n').to_bitmask();
+            let before_newline = newlines.wrapping_sub(1) & !newlines;
+            beyond_ascii |= signed.simd_lt(0).to_bitmask() & before_newline;
+            possible_timestamps += (keys.to_bitmask() & before_newline).count_ones();
+            newlines
+        },
+    );
+    Line { len: end.unwrap_or(bytes.len()), is_ascii: beyond_ascii == 0, possible_timestamps }
+}
+
+#[inline(always)]
+fn string_end_with<S: Simd>(simd: S, content: &[u8]) -> Option<usize> {
     let mut first_is_escaped = false;
-    for from in (0..content.len()).step_by(BLOCK) {
-        let block = load(content, from);
-        let (mut quotes, backslashes) = (equal(block, b'"').to_bitmask(), equal(block, b'\\').to_bitmask());
-        quotes &= !escaped(backslashes, &mut first_is_escaped);
-        if quotes != 0 {
-            return Some(from + quotes.trailing_zeros() as usize);
+    find(
+        simd,
+        content,
+        #[inline(always)]
+        |block, _| {
+            block.simd_eq(b'"').to_bitmask() & !escaped(block.simd_eq(b'\\').to_bitmask(), &mut first_is_escaped)
+        },
+    )
+}
+
+/// The index of the first byte whose bit `hits` sets. It is given each block, and the same moved on by a byte.
+#[inline(always)]
+fn find<S: Simd>(simd: S, bytes: &[u8], mut hits: impl FnMut(u8x64<S>, u8x64<S>) -> u64) -> Option<usize> {
+    let (mut rest, mut last) = (bytes, [b' '; BLOCK + 1]);
+    let mut found;
+    loop {
+        let Some(window) = rest.first_chunk::<{ BLOCK + 1 }>() else {
+            last[..rest.len()].copy_from_slice(rest);
+            found = hits(u8x64::from_slice(simd, &last[..BLOCK]), u8x64::from_slice(simd, &last[1..]));
+            break;
+        };
+        found = hits(u8x64::from_slice(simd, &window[..BLOCK]), u8x64::from_slice(simd, &window[1..]));
+        if found != 0 {
+            break;
         }
+        rest = &rest[BLOCK..];
     }
-    None
+    (found != 0).then(|| bytes.len() - rest.len() + found.trailing_zeros() as usize)
 }
 
 /// The bytes that follow an odd number of backslashes. `first` is whether that holds for the first
 /// of this block, and becomes whether it does for the first of the next.
+#[inline(always)]
 fn escaped(backslashes: u64, first: &mut bool) -> u64 {
     const EVEN: u64 = 0x5555_5555_5555_5555;
     let inherited = u64::from(*first);
@@ -66,23 +100,6 @@ fn escaped(backslashes: u64, first: &mut bool) -> u64 {
     let after_odd;
     (after_odd, *first) = runs.overflowing_add(starts & !EVEN);
     (after_even & !EVEN | after_odd & EVEN) & !runs | inherited
-}
-
-/// The block at `from`, filled up with spaces.
-#[inline(always)]
-fn load(bytes: &[u8], from: usize) -> i8x64 {
-    let rest = &bytes[from..];
-    let padded = || {
-        let mut block = [b' '; BLOCK];
-        block[..rest.len()].copy_from_slice(rest);
-        block
-    };
-    u8x64::from_array(rest.first_chunk().copied().unwrap_or_else(padded)).cast_signed()
-}
-
-#[inline(always)]
-fn equal(block: i8x64, byte: u8) -> i8x64 {
-    block.simd_eq(byte.cast_signed())
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Hashes that tell whether two steps, or two results, are the same.
+//! Hashes that tell whether two names, steps or results are the same.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 

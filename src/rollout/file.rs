@@ -22,7 +22,10 @@ const MAP: usize = 8 << 20;
 /// Up to this size, reading into a buffer that stays in the CPU's cache is faster than mapping.
 const SMALL: u64 = 2 << 20;
 const FIRST_READ: usize = 8 << 10;
-const READ: usize = 128 << 10;
+/// It fits the processor's first cache, which measures a tenth faster than four times as much.
+const READ: usize = 32 << 10;
+/// The header with its instructions and the first policy mostly lie within this.
+const USUAL_HEAD: u64 = 40 << 10;
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
 /// An open rollout file.
@@ -45,6 +48,20 @@ impl Rollout {
     pub fn is_seekable(&self) -> Result<bool> {
         let start = self.bytes(0, 4)?;
         Ok(![ZSTD_MAGIC, &[0xff, 0xfe], &[0xfe, 0xff]].iter().any(|magic| start.starts_with(magic)))
+    }
+
+    /// Has the system fetch the start and a short window at the end at once, and no more. With a
+    /// cold cache, that spares several waits for the disk.
+    pub fn will_read_ends(&self, window: u64) {
+        let fetch = |offset, end| crate::process::will_read(&self.file, offset, end - offset);
+        match self.len.saturating_sub(window.saturating_add(2 * FIRST_READ as u64)) {
+            _ if window > SMALL => {}
+            tail if tail <= 2 * USUAL_HEAD => fetch(0, self.len),
+            tail => {
+                fetch(0, USUAL_HEAD);
+                fetch(tail, self.len);
+            }
+        }
     }
 
     fn cursor(&self, offset: u64, end: u64) -> Cursor<&File> {
@@ -72,7 +89,7 @@ impl Rollout {
                 "a line is longer than the limit of {} MiB",
                 LONGEST_LINE >> 20
             );
-            (end, step) = (start, (step * 4).min(READ as u64));
+            (end, step) = (start, (step * 4).min(4 * READ as u64));
         }
         Ok(0)
     }
@@ -224,10 +241,10 @@ thread_local! {
     static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-/// Feeds `input` to `reader` in reads that begin at `step` bytes, until it ends or the sink is `done`.
+/// Feeds `input` to `reader` in reads of `step` bytes, until it ends or the sink is `done`.
 fn pump(
     mut input: impl Read,
-    mut step: usize,
+    step: usize,
     reader: &mut Reader,
     sink: &mut impl FnMut(Record<'_>),
     done: &Cell<bool>,
@@ -252,9 +269,9 @@ fn pump(
         if used > 0 {
             buffer.copy_within(used..filled, 0);
         }
-        (kept, step) = (filled - used, (step * 2).min(READ));
+        kept = filled - used;
     }
-    if buffer.len() <= 4 * READ {
+    if buffer.len() <= 16 * READ {
         BUFFER.set(buffer);
     }
     Ok(())

@@ -86,10 +86,11 @@ pub fn is_uuid(text: &str) -> bool {
     text.len() == 36 && text.bytes().enumerate().all(fits)
 }
 
-/// Whether the thread or turn `id` was made before `other`. Only version 7 UUIDs tell.
-pub fn is_older(id: &str, other: &str) -> Option<bool> {
-    let millis = |id: &str| (is_uuid(id) && id.as_bytes()[14] == b'7').then(|| id[..13].to_ascii_lowercase());
-    Some(millis(id)? < millis(other)?)
+/// When a thread or a turn was made, in Unix milliseconds. Only version 7 UUIDs tell.
+pub fn time_in_id(id: &str) -> Option<u64> {
+    let part = |digits| u64::from_str_radix(digits, 16).ok();
+    let id = Some(id).filter(|id| is_uuid(id) && id.as_bytes()[14] == b'7')?;
+    Some(part(&id[..8])? << 16 | part(&id[9..13])?)
 }
 
 /// The `CODEX_HOME` that a rollout lies in, if it lies in one.

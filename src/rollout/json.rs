@@ -14,6 +14,7 @@ use super::blocks;
 pub struct Json<'a>(&'a [u8]);
 
 impl<'a> Json<'a> {
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(bytes.trim_ascii_start())
     }
@@ -45,11 +46,15 @@ impl<'a> Json<'a> {
     }
 
     /// A member of an object; null if there is none.
+    #[inline(always)]
     pub fn get(self, key: &str) -> Self {
-        self.members().find(|(name, _)| *name == key.as_bytes()).map(|(_, value)| value).unwrap_or_default()
+        // Every record is asked for its `type`, which Codex writes first.
+        let first = || self.0.strip_prefix(b"{\"")?.strip_prefix(key.as_bytes())?.strip_prefix(b"\":");
+        first().map_or_else(|| self.pick([key])[0], Self::new)
     }
 
     /// Several members in one pass, which ends as soon as all are found.
+    #[inline(always)]
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
         let mut values = [Self::default(); N];
         let mut missing = N;

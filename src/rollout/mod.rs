@@ -6,13 +6,14 @@ mod blocks;
 mod call;
 mod cell;
 mod decode;
-mod digest;
+pub mod digest;
 mod envelope;
 mod file;
 pub mod find;
 mod json;
 mod output;
 mod platform;
+mod printed;
 mod reader;
 mod record;
 pub mod shell;
@@ -22,8 +23,9 @@ pub use call::{Action, Call, Handle, Invocation, Plan};
 pub use file::{Rollout, stream};
 pub use output::{Outcome, Output};
 pub use platform::Platform;
+pub use printed::Printed;
 pub use reader::{Damage, NotARollout, Reader};
 pub use record::{
     AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase, Record, Source, Usage,
-    UserItem, Work,
+    UserItem, Work, is_confining,
 };

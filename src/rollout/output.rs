@@ -1,18 +1,16 @@
-//! The output of a call: its status lines, and as little of its text as will do.
+//! The output of a call: its status lines, and where the tool's own text is.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use super::json::{Json, unescape};
-use super::{Handle, digest};
+use super::{Handle, Printed};
 use crate::time;
 
 /// Every status header fits in this many bytes.
 const HEADER: usize = 256;
-/// How much of the end of a tool's text is ever looked at.
-const TAIL: usize = 640;
-/// How many words at each end of a text tell one result from another.
-const WORDS: usize = 32;
+/// Status lines that say nothing of the outcome.
+const ASIDES: [&str; 3] = ["Chunk ID: ", "Original token count: ", "Total output lines: "];
 
 #[derive(Debug)]
 pub struct Output<'a> {
@@ -79,7 +77,7 @@ impl<'a> Output<'a> {
             match self.read_status(line) {
                 Some(Printer::Cell) => printer = Printer::Cell,
                 Some(Printer::Tool) => {}
-                None if line == "Output:" => {
+                None if line == b"Output:" => {
                     self.text.header += line.len() + 2;
                     return Some(printer);
                 }
@@ -88,31 +86,29 @@ impl<'a> Output<'a> {
             self.text.header += line.len() + 2;
         }
         if self.outcome == Outcome::Answered {
-            self.outcome = plain_outcome(&string.head(HEADER)?, &self.tail());
+            self.outcome = plain_outcome(&string.head(HEADER)?, &self.printed().tail());
         }
         Some(printer)
     }
 
-    fn read_status(&mut self, line: &str) -> Option<Printer> {
-        if let Some(time) = line.strip_prefix("Wall time") {
-            self.wall = time.trim_start_matches([':', ' ']).split(' ').next()?.parse().ok().and_then(time::seconds);
-        } else if let Some(code) = line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: ")) {
+    fn read_status(&mut self, line: &[u8]) -> Option<Printer> {
+        let after = |start: &str| str::from_utf8(line.strip_prefix(start.as_bytes())?).ok();
+        if let Some(time) = after("Wall time") {
+            self.wall = Json::new(time.trim_start_matches(':').as_bytes()).number().and_then(time::seconds);
+        } else if let Some(code) = after("Process exited with code ").or_else(|| after("Exit code: ")) {
             self.outcome = Outcome::Exited(code.parse().ok()?);
-        } else if let Some(id) = line.strip_prefix("Process running with session ID ") {
+        } else if let Some(id) = after("Process running with session ID ") {
             self.outcome = Outcome::Running(Handle::Process(id.parse().ok()?));
-        } else if let Some(state) = line.strip_prefix("Script ") {
+        } else if let Some(state) = after("Script ") {
             self.outcome = match state.strip_prefix("running with cell ID ") {
                 Some(id) => Outcome::Running(Handle::Cell(id.to_owned())),
                 None if state == "failed" => Outcome::Failed,
                 None => Outcome::Answered,
             };
             return Some(Printer::Cell);
-        } else if line == "aborted" || line.starts_with("aborted by user") {
+        } else if line == b"aborted" || line.starts_with(b"aborted by user") {
             self.outcome = Outcome::Aborted;
-        } else if !["Chunk ID: ", "Original token count: ", "Total output lines: "]
-            .iter()
-            .any(|key| line.starts_with(key))
-        {
+        } else if !ASIDES.iter().any(|key| line.starts_with(key.as_bytes())) {
             return None;
         }
         Some(Printer::Tool)
@@ -135,7 +131,7 @@ impl<'a> Output<'a> {
         if !content.starts_with(b"\"") {
             self.text = Text { string, header: 0, nested: is_result };
         }
-        if self.outcome == Outcome::Failed && is_refusal(&self.tail()) {
+        if self.outcome == Outcome::Failed && is_refusal(&self.printed().tail()) {
             self.outcome = Outcome::Refused;
         }
         if !is_result || !matches!(self.outcome, Outcome::Answered | Outcome::Exited(_)) {
@@ -154,50 +150,16 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// The end of the tool's own text.
-    pub fn tail(&self) -> String {
+    /// The tool's own text.
+    pub fn printed(&self) -> Printed<'a> {
         let Text { string, header, nested } = self.text;
-        let escaped = string.escaped().and_then(|content| content.get(header..)).unwrap_or_default();
-        if !nested {
-            return end_of(escaped);
-        }
-        // The text is escaped twice, and ends the object but for old files' `metadata`.
-        let end = unescape(&escaped[escaped.len().saturating_sub(2 * TAIL)..]);
-        let text = end.rsplit_once(r#"","metadata":"#).or_else(|| end.rsplit_once('"')).map_or("", |(text, _)| text);
-        end_of(text.split_once(r#""output":""#).map_or(text, |(_, text)| text).as_bytes())
+        Printed::new(string.escaped().and_then(|content| content.get(header..)).unwrap_or_default(), nested)
     }
+}
 
-    fn head(&self) -> String {
-        let Text { string, header, nested } = self.text;
-        let start = string.head(header + TAIL).unwrap_or_default();
-        match nested {
-            true => Json::new(start.as_bytes()).get("output").head(TAIL).unwrap_or_default().into_owned(),
-            false => start.split_once("Output:\n").map_or(&*start, |(_, text)| text).to_owned(),
-        }
-    }
-
-    /// Equal for outputs that report the same result, given their [`Self::tail`].
-    pub fn digest(&self, tail: &str) -> u64 {
-        let code = if let Outcome::Exited(code) = self.outcome { code } else { 0 };
-        // Whole words are counted from each end, so that a timing's width does not move the cut.
-        let head = self.head();
-        let (first, last) =
-            (head.split_ascii_whitespace().take(WORDS), tail.split_ascii_whitespace().rev().take(WORDS));
-        digest::of((code, digest::of_words(first.chain(last))))
-    }
-
-    /// Whether the text ends like a failure. For cells that print no exit code.
-    pub fn reads_like_failure(&self) -> bool {
-        const SIGNS: [&str; 7] = ["error", "failed", "denied", "cannot", "not found", "not permitted", "no such file"];
-        let tail = self.tail();
-        let line = tail.trim_end().rsplit('\n').next().unwrap_or_default();
-        let lower = line.to_ascii_lowercase();
-        // As in `PermissionError`, and not as in `thiserror`.
-        let begins_a_word = |index: usize| {
-            !line[..index].ends_with(char::is_alphabetic) || line[index..].starts_with(char::is_uppercase)
-        };
-        SIGNS.iter().any(|sign| lower.match_indices(sign).any(|(index, _)| begins_a_word(index)))
-            && !line.contains(" 0 ")
+impl Outcome {
+    pub fn exit_code(&self) -> Option<i64> {
+        if let Self::Exited(code) = self { Some(*code) } else { None }
     }
 }
 
@@ -214,28 +176,21 @@ impl std::fmt::Debug for Text<'_> {
 }
 
 /// The next line of an escaped string. Status lines are ASCII and hold no other escape.
-fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
+fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (line, after) = rest.split_at(memchr::memchr2(b'\\', b'"', rest)?);
     *rest = after.strip_prefix(b"\\n").unwrap_or_default();
-    str::from_utf8(line).ok()
+    Some(line)
 }
 
 /// The members of a JSON object inside a JSON string, up to the text of its `output`.
 fn leading_numbers(escaped: &[u8]) -> impl Iterator<Item = (&[u8], Json<'_>)> {
-    let members = escaped[..escaped.len().min(HEADER)].split(|byte| *byte == b',').skip(1);
-    let pairs = members.map_while(|member| {
-        let member = member.strip_prefix(br#"\""#)?;
+    let start = &escaped[..escaped.len().min(HEADER)];
+    let pairs = memchr::memchr_iter(b',', start).map_while(|comma| {
+        let member = start[comma + 1..].strip_prefix(br#"\""#)?;
         let (key, value) = member.split_at(member.iter().position(|byte| *byte == b'\\')?);
         Some((key, Json::new(value.strip_prefix(br#"\":"#)?)))
     });
     pairs.take_while(|(key, _)| *key != b"output")
-}
-
-fn end_of(escaped: &[u8]) -> String {
-    // A cut may fall inside an escape or a character, so the first word after it is dropped.
-    let text = unescape(&escaped[escaped.len().saturating_sub(TAIL)..]);
-    let start = if escaped.len() > TAIL { text.find(char::is_whitespace).unwrap_or(0) } else { 0 };
-    text[start..].to_owned()
 }
 
 /// The outcome of an output without status lines, which is how Codex reports its own errors.
@@ -276,7 +231,7 @@ mod tests {
     fn read(output: &Value) -> (Outcome, String) {
         let payload = json!({"call_id": "c", "output": output}).to_string();
         let output = Output::decode(b"function_call_output", Json::new(payload.as_bytes())).unwrap();
-        (output.outcome.clone(), output.tail())
+        (output.outcome.clone(), output.printed().tail())
     }
 
     fn cell(printed: &[&str]) -> Value {

@@ -145,6 +145,11 @@ impl Context {
     }
 }
 
+/// Whether a policy of this name runs commands in Codex's own sandbox.
+pub fn is_confining(sandbox: Option<&str>) -> bool {
+    matches!(sandbox, Some("workspace-write" | "read-only"))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub message: Option<String>,

@@ -243,14 +243,14 @@ impl Turn {
         let failure = match output.outcome {
             Outcome::Failed | Outcome::Refused | Outcome::Exited(..=-1 | 1..) => Some(true),
             Outcome::Answered if !step.call.is_cell() => None,
-            Outcome::Answered if self.finished.is_empty() => output.reads_like_failure().then_some(false),
+            Outcome::Answered if self.finished.is_empty() => output.printed().reads_like_failure().then_some(false),
             Outcome::Answered => self.finished.iter().any(|finished| finished.failed).then_some(true),
             _ => None,
         };
         match failure {
             Some(proven) => {
-                let tail = output.tail();
-                let failed = Failed { sent: step.sent, digest: output.digest(&tail), tail, proven, step: self.steps };
+                let (printed, exit_code) = (output.printed().into_owned(), output.outcome.exit_code().unwrap_or(0));
+                let failed = Failed { sent: step.sent, printed, exit_code, proven, step: self.steps };
                 self.repeats.note_failure(&step.call, failed);
             }
             None => self.repeats.note_success(&step.call),

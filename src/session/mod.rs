@@ -220,7 +220,8 @@ impl Session {
         match (record.form, header.own_history_from) {
             (Form::Paginated(ordinal), Some(own)) => ordinal < own,
             _ => {
-                turn_id.zip(header.id.as_deref()).and_then(|(turn, thread)| find::is_older(turn, thread)) == Some(true)
+                let [turn, thread] = [turn_id, header.id.as_deref()].map(|id| find::time_in_id(id?));
+                turn.is_some() && turn < thread
             }
         }
     }

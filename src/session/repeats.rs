@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::rollout::{Call, Invocation, Mark};
+use crate::rollout::{Call, Invocation, Mark, Printed, digest};
 use crate::sentence::excerpt;
 
 /// This many tries make a loop.
@@ -56,9 +56,8 @@ enum Attempt {
 #[derive(Clone, Debug)]
 pub struct Failed {
     pub sent: Mark,
-    /// The end of its output, and the digest of that.
-    pub tail: String,
-    pub digest: u64,
+    pub printed: Printed<'static>,
+    pub exit_code: i64,
     pub proven: bool,
     /// The turn's step count.
     pub step: u64,
@@ -142,11 +141,11 @@ impl Repeats {
         if call.plan().invocations.iter().any(Invocation::is_polling) {
             return self.forget();
         }
-        let digest = failed.digest ^ call.digest_of_work();
+        let digest = digest::of((call.digest_of_work(), failed.exit_code, failed.printed.digest()));
         if !call.only_reads() && self.tracked.iter().all(|repeat| repeat.digest != digest) {
             self.tracked.iter_mut().for_each(|repeat| repeat.tries = 0);
         }
-        let result = excerpt(failed.tail.trim_end().rsplit('\n').next().unwrap_or_default(), 200);
+        let result = excerpt(&failed.printed.last_line(), 200);
         self.note_try(Repeated::Failure { call, result, proven: failed.proven }, digest, failed.sent, failed.step);
     }
 

@@ -181,7 +181,7 @@ impl Task {
 
     /// Returns whether the output holds any text.
     fn note_text(&mut self, output: &Output<'_>, at: Option<Time>) -> bool {
-        let tail = output.tail();
+        let tail = output.printed().tail();
         let Some(line) = tail.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) else { return false };
         let line = excerpt(line, 200);
         // A cell that hides the result may print a notice of its own, the same each time. Dots are progress.

@@ -1,11 +1,12 @@
 //! The caller's standard input, which is never lost and never hangs the run.
 
 use std::io::{self, IsTerminal, Read};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use parking_lot::Mutex;
 
 use crate::process::Waker;
 
@@ -52,7 +53,7 @@ impl Input {
             let shared = received.clone();
             std::thread::spawn(move || {
                 let end = read_into(&shared, &waker);
-                lock(&shared).end = Some(end);
+                shared.lock().end = Some(end);
                 waker.wake();
             });
             received
@@ -68,7 +69,7 @@ impl Input {
     }
 
     pub fn readiness(&self) -> Readiness {
-        let Some(received) = self.received.as_ref().map(|received| lock(received)) else { return Readiness::Complete };
+        let Some(received) = self.received.as_ref().map(|received| received.lock()) else { return Readiness::Complete };
         match received.end {
             Some(_) => Readiness::Complete,
             None if received.bytes.is_empty() && self.gives_up_at.is_some_and(|time| Instant::now() >= time) => {
@@ -81,7 +82,7 @@ impl Input {
     /// The prompt as Codex would put it together from an argument and piped input.
     pub fn take(&mut self) -> Result<Option<Vec<u8>>> {
         let mut piped = Vec::new();
-        if let Some(mut received) = self.received.as_ref().map(|received| lock(received)) {
+        if let Some(mut received) = self.received.as_ref().map(|received| received.lock()) {
             // What comes in between is late, and must not be passed on in part.
             match received.end.take() {
                 Some(Err(error)) if self.prompt.is_none() || !received.bytes.is_empty() => {
@@ -109,13 +110,13 @@ impl Input {
 
     /// Whether data has come since [`Self::take`].
     pub fn is_late(&self) -> bool {
-        self.received.as_ref().is_some_and(|received| !lock(received).bytes.trim_ascii().is_empty())
+        self.received.as_ref().is_some_and(|received| !received.lock().bytes.trim_ascii().is_empty())
     }
 }
 
 fn read_into(received: &Mutex<Received>, waker: &Waker) -> io::Result<()> {
     super::streams::for_each_chunk(io::stdin(), |chunk| {
-        let mut received = lock(received);
+        let mut received = received.lock();
         if received.bytes.len() + chunk.len() > LONGEST {
             return Err(io::Error::other(format!("it is longer than the limit of {} MiB", LONGEST >> 20)));
         }
@@ -123,8 +124,4 @@ fn read_into(received: &Mutex<Received>, waker: &Waker) -> io::Result<()> {
         waker.wake();
         Ok(())
     })
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

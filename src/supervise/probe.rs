@@ -1,12 +1,12 @@
 //! Asking Codex its version and its options. It is asked every time: a cache could hide an upgrade.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use semver::Version;
 
-use super::input::lock;
 use super::streams::Pump;
 use crate::codex::program::{Offered, Program, parse_version};
 use crate::process::{Guard, Stop, Tree};
@@ -32,7 +32,7 @@ pub fn probe(guard: &Guard, program: &Program, limit: Duration) -> Result<Probed
         let shared = answer.clone();
         pumps.push(Pump::start(child.stderr, None, |_| {}));
         pumps.push(Pump::start(child.stdout, None, move |line| {
-            let mut answer = lock(&shared);
+            let mut answer = shared.lock();
             if answer.len() < 1 << 20 {
                 answer.extend([line, "\n"]);
             }
@@ -49,6 +49,6 @@ pub fn probe(guard: &Guard, program: &Program, limit: Duration) -> Result<Probed
     }
     tree.end();
     Pump::drain(&pumps);
-    let (version, offered) = (parse_version(&lock(&version)), Offered::parse(&lock(&help)).or_usual());
+    let (version, offered) = (parse_version(&version.lock()), Offered::parse(&help.lock()).or_usual());
     Ok(Probed { version, offered, stop })
 }

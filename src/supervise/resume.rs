@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::codex::Role;
 use crate::codex::arguments::Arguments;
 use crate::diagnosis::{Patience, SessionInfo, session_info};
-use crate::inspect::{Catalog, Entry, Inspector, load};
+use crate::inspect::{Catalog, Entry, Reading, load};
 use crate::rollout::Source;
 
 pub struct Resumed {
@@ -21,7 +21,7 @@ pub struct Resumed {
 
 /// `folder` is the one that the user named, if any.
 pub fn choose(arguments: &Arguments, role: Role, home: &Path, folder: Option<&Path>) -> Result<Resumed> {
-    let (catalog, reading) = (Catalog::of_home(home), Inspector::new(Patience::default(), false).reading.brief());
+    let (catalog, reading) = (Catalog::of_home(home), Reading::new(Patience::default()).brief());
     let describe =
         |entry: &Entry| load(&entry.path, reading, &mut ()).map(|log| (session_info(&log), log.reader.offset));
     let is_in = |session: &SessionInfo, folder: &Path| {
@@ -36,10 +36,8 @@ pub fn choose(arguments: &Arguments, role: Role, home: &Path, folder: Option<&Pa
         None => {
             let here = folder.unwrap_or(Path::new("."));
             let by_activity = catalog.by_activity(reading);
-            let headless = by_activity
-                .iter()
-                .map(|(entry, _)| *entry)
-                .filter(|entry| entry.header().is_some_and(|header| header.source == Source::Exec));
+            let headless =
+                by_activity.iter().map(|(entry, _)| *entry).filter(|entry| entry.source() == Some(Source::Exec));
             let has_role = |session: &SessionInfo| {
                 session.sandbox.as_deref() == Some(role.sandbox())
                     && session.approval_policy.as_deref() == Some(Role::APPROVAL_POLICY)

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::input::lock;
+use parking_lot::Mutex;
+
 use super::readback::Readback;
 use super::watchdog::Launch;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
 use crate::diagnosis::{self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer};
-use crate::inspect::{Catalog, Follower, Inspector};
+use crate::inspect::{Catalog, Follower, Inspector, Reading};
 use crate::process::{self, Process};
 use crate::rollout::{Source, find};
 use crate::sentence::Sentence;
@@ -54,11 +55,11 @@ impl View {
     }
 
     pub fn console(&self) -> Console {
-        lock(&self.console).clone()
+        self.console.lock().clone()
     }
 
     fn session_id(&self) -> Option<String> {
-        lock(&self.console).session_id.clone()
+        self.console.lock().session_id.clone()
     }
 
     pub fn knows_session(&self) -> bool {
@@ -68,12 +69,12 @@ impl View {
     /// Reads what is new. With `thorough`, also looks for files in places where they seldom are.
     pub fn refresh(&mut self, thorough: bool) {
         if self.heeds_banner {
-            self.readback.check_banner(&lock(&self.console).banner);
+            self.readback.check_banner(&self.console.lock().banner);
         }
         if self.follower.is_none() {
-            self.follower = self.find_rollout(thorough).and_then(|path| {
-                Follower::open(&path, Inspector::new(self.patience, false).reading, &mut self.readback).ok()
-            });
+            self.follower = self
+                .find_rollout(thorough)
+                .and_then(|path| Follower::open(&path, Reading::new(self.patience), &mut self.readback).ok());
         }
         let Some(follower) = &mut self.follower else { return };
         follower.refresh(&mut self.readback);
@@ -215,7 +216,7 @@ impl View {
     pub fn with_changes(&self, mut verdict: Verdict) -> Verdict {
         // Listing a large home would add to every healthy run, where nobody asks what changed.
         if let Some(log) = self.log().filter(|_| verdict.status != Status::Completed) {
-            Inspector::new(self.patience, false).compare(&mut verdict, log);
+            Inspector::new(self.patience, false).compare(&mut verdict, log.path.as_deref());
         }
         verdict
     }

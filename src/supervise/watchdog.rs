@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 
 use super::Limits;
-use super::input::lock;
 use super::readback::Readback;
 use super::resume::Resumed;
 use super::streams::{Outlet, Pump};
@@ -110,7 +110,7 @@ pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) 
         Arc::new(Mutex::new(Console::new(launch.prompt.as_deref().unwrap_or_default(), launch.prints_events)));
     let listener = |read: fn(&mut Console, &str, Time)| {
         let console = console.clone();
-        move |line: &str| read(&mut lock(&console), line, Time::now())
+        move |line: &str| read(&mut console.lock(), line, Time::now())
     };
     let [stdout, stderr] = std::mem::take(&mut launch.outlets);
     let pumps = [

@@ -95,7 +95,7 @@ fn child_point(parent: &Case<'_>, child: &Log) -> Option<HangPoint> {
     };
     let with_the_parent = over_at.zip(turn.interrupted_at()).is_some_and(|(parent, child)| child + RELAY >= parent);
     let case = Case { log: child, turn, context: child.session.context.as_ref(), ..*parent };
-    (turn.is_waiting() || with_the_parent).then(|| stacker::maybe_grow(256 << 10, 4 << 20, || case.hang_point()))
+    (turn.is_waiting() || with_the_parent).then(|| crate::diagnosis::with_room(|| case.hang_point()))
 }
 
 fn without_a_waiting_child(case: &Case<'_>, step: Option<&Step>, children: &[&Log]) -> HangPoint {

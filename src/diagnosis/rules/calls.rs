@@ -6,7 +6,7 @@ use super::cells::{Narrowed, narrow};
 use super::{Case, View};
 use crate::codex::config::HookEvent::{PermissionRequest, PostToolUse, PreToolUse};
 use crate::diagnosis::{Cause, Confidence, HangPoint, Kind};
-use crate::rollout::{Action, Call, Context, Finished, Handle, Invocation, Mark, Work};
+use crate::rollout::{Action, Call, Context, Finished, Handle, Invocation, Mark, Work, is_confining};
 use crate::say;
 use crate::sentence::{Count, Private, excerpt};
 use crate::session::{Link, PastEnd, Session, Stage, Step, Task, Turn};
@@ -281,8 +281,7 @@ fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>
             "An approval, which this policy allows and the log never shows. To tell, look for a request in the client."
         )
     });
-    let in_windows_sandbox = matches!(sandbox, Some("workspace-write" | "read-only"))
-        && crate::diagnosis::session_info(case.log).is_windows();
+    let in_windows_sandbox = is_confining(sandbox) && crate::diagnosis::session_info(case.log).is_windows();
     let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command).then(|| {
         say!(
             "The Windows sandbox's set-up, which can take minutes before the command starts. \

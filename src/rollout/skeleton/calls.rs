@@ -130,14 +130,15 @@ pub fn output(output: &Output<'_>, own_type: &[u8], numbers: &mut Numbers) -> Va
 
 /// Stands in for a tool's text: empty, one line or several as it was, and equal where it was equal.
 fn text(output: &Output<'_>, numbers: &mut Numbers) -> String {
-    let tail = output.tail();
+    let printed = output.printed();
+    let tail = printed.tail();
     let Some(last_line) = tail.lines().rfind(|line| !line.trim().is_empty()) else { return String::new() };
     let more = if tail.trim().lines().count() > 1 { "…\n" } else { "" };
-    let failed = if output.reads_like_failure() { " failed" } else { "" };
+    let failed = if printed.reads_like_failure() { " failed" } else { "" };
     // The line's own number reads as a decimal, which like a timing does not make a result different.
     format!(
         "{more}result {} ({}.0){failed}",
-        numbers.of(("result", output.digest(&tail))),
+        numbers.of(("result", output.outcome.exit_code().unwrap_or(0), printed.digest())),
         numbers.of(("line", last_line))
     )
 }

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 
 use super::model::{Model, Move};
 use super::{Claim, Proof, Rehearsal, Stage, Standing};
@@ -15,7 +16,6 @@ use crate::diagnosis::{EndedBy, Kind, Patience};
 use crate::process::Stop;
 use crate::sentence::excerpt;
 use crate::supervise::Limits;
-use crate::supervise::input::lock;
 use crate::supervise::watchdog::{Ending, Launch, supervise};
 use crate::time::Time;
 
@@ -58,13 +58,13 @@ pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<Stop
         let next = commands.get(outputs.len()).filter(|_| !outputs.iter().any(|output| output.contains(&wanted)));
         let reply = next.map_or_else(|| Move::answer("Rehearsed."), |command| request.run(command, limit));
         // Codex may ask for other things than the turn's next step, such as a title.
-        let mut seen = lock(&seen);
+        let mut seen = seen.lock();
         *seen = std::cmp::max_by_key(std::mem::take(&mut *seen), outputs, Vec::len);
         vec![reply]
     })?;
     let started = Time::now();
     let ending = supervise(stage.guard, launch(stage, role, &folder, &model, started)?, &mut ())?;
-    let outputs = lock(&outputs).clone();
+    let outputs = outputs.lock().clone();
     let mut proofs = match role {
         Role::Builder => vec![
             by_effect(Claim::WritesItsFolder, folder.join(WRITTEN).exists(), outputs.first()),

@@ -1,0 +1,69 @@
+//! Finding a session's sub-agents and reviews in a catalog.
+//!
+//! Only a child's header names its parent. So each file that is not older than a parent has to be
+//! opened, but once for all parents.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use super::entry::{Entry, Name};
+use crate::parallel;
+use crate::rollout::{Source, find};
+
+#[derive(Debug)]
+pub struct Lineage(Mutex<Index>);
+
+/// Its numbers are places in the catalog.
+#[derive(Debug, Default)]
+struct Index {
+    /// With the time in the file's name, the youngest last.
+    unread: Vec<(u64, usize)>,
+    /// By the id of the parent or, for a review on 0.133, of the parent's turn.
+    children: HashMap<Name, Vec<usize>>,
+}
+
+/// A file whose name does not tell may be younger than any.
+fn birth(entry: &Entry) -> u64 {
+    find::id_in_name(&entry.path).and_then(find::time_in_id).unwrap_or(u64::MAX)
+}
+
+fn link(entry: &Entry) -> Option<Name> {
+    let identity = entry.identity().filter(|identity| identity.source.is_subagent())?;
+    let link = match (identity.source, identity.parent) {
+        (Source::Review, Name::UNKNOWN) => Name::of(entry.first_turn_id().as_deref()),
+        (_, parent) => parent,
+    };
+    (link != Name::UNKNOWN).then_some(link)
+}
+
+impl Lineage {
+    pub fn new(entries: &[Entry]) -> Self {
+        let of_codex = entries.iter().enumerate().filter(|(_, entry)| find::is_named_by_codex(&entry.path));
+        let mut unread: Vec<_> = of_codex.map(|(place, entry)| (birth(entry), place)).collect();
+        unread.sort();
+        Self(Mutex::new(Index { unread, ..Index::default() }))
+    }
+
+    /// The children of the session with this id and this last turn, in the order of the catalog.
+    pub fn children<'a>(&self, entries: &'a [Entry], id: &str, turn_id: Option<&str>) -> Vec<&'a Entry> {
+        let since = find::time_in_id(id).unwrap_or(0);
+        let first_younger = |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
+        // The lock is not held meanwhile: a thread that waits for the others takes on work that may need it.
+        let younger = {
+            let index = self.0.lock();
+            index.unread[first_younger(&index)..].to_vec()
+        };
+        parallel::filter_map(&younger, |(_, place)| entries[*place].identity().map(drop));
+        let mut index = self.0.lock();
+        let first = first_younger(&index);
+        for (_, place) in index.unread.split_off(first) {
+            link(&entries[place]).inspect(|link| index.children.entry(*link).or_default().push(place));
+        }
+        let linked = [Some(id), turn_id].into_iter().filter_map(|name| index.children.get(&Name::of(name)));
+        let mut places: Vec<_> = linked.flatten().copied().filter(|place| birth(&entries[*place]) >= since).collect();
+        places.sort_unstable();
+        places.dedup();
+        places.into_iter().map(|place| &entries[place]).collect()
+    }
+}
