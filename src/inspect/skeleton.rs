@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::{Inspection, Inspector, Observer, Target, load};
 use crate::atomic;
 use crate::diagnosis::Log;
-use crate::rollout::skeleton::Skeleton;
+use crate::rollout::skeleton::{Draft, Skeleton};
 use crate::rollout::{Body, Record};
 use crate::session::{Era, Session};
 
@@ -22,10 +22,10 @@ const AFTER_A_CALL: usize = 64;
 struct Collector {
     skeleton: Skeleton,
     /// By offset.
-    recent: VecDeque<(u64, Option<Milestone>, String)>,
+    recent: VecDeque<(u64, Option<Milestone>, Draft)>,
     /// Older lines that the verdict needs: the latest of each milestone, and the calls that are still awaited.
-    milestones: HashMap<Milestone, (u64, String)>,
-    calls: Vec<Vec<(u64, String)>>,
+    milestones: HashMap<Milestone, (u64, Draft)>,
+    calls: Vec<Vec<(u64, Draft)>>,
     header: Option<String>,
     has_context: bool,
     has_turn_start: bool,
@@ -39,14 +39,13 @@ impl Observer for Collector {
     }
 
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
-        let line = self.skeleton.line(record);
         if matches!(record.body, Body::Header(_)) && record.mark.line.is_some() && self.header.is_none() {
-            self.header = Some(line);
+            self.header = Some(self.skeleton.line(record));
             return;
         }
         self.has_context |= matches!(record.body, Body::Context(_));
         self.has_turn_start |= matches!(record.body, Body::TurnStarted { .. });
-        self.recent.push_back((record.mark.offset, milestone(&record.body), line));
+        self.recent.push_back((record.mark.offset, milestone(&record.body), self.skeleton.draft(record)));
         if self.recent.len() <= MOST_RECORDS {
             return;
         }
@@ -84,9 +83,11 @@ impl Collector {
         let header = session.header.as_ref().filter(|_| self.header.is_none());
         let opening =
             self.skeleton.opening(header, session.context.as_ref().filter(|_| !self.has_context), in_marked_turn);
-        let older: BTreeMap<_, _> = self.milestones.values().chain(self.calls.iter().flatten()).cloned().collect();
+        let milestones = self.milestones.drain().map(|(_, line)| line);
+        let older: BTreeMap<_, _> = milestones.chain(self.calls.drain(..).flatten()).collect();
+        let drafts = older.into_values().chain(self.recent.drain(..).map(|(.., line)| line));
         let mut lines =
-            self.header.iter().chain(&opening).chain(older.values()).chain(self.recent.iter().map(|(.., line)| line));
+            self.header.take().into_iter().chain(opening).chain(drafts.map(|draft| self.skeleton.finish(draft)));
         atomic::write(path, |file| Ok(lines.try_for_each(|line| writeln!(file, "{line}"))?))
     }
 }

@@ -42,7 +42,8 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
     let weight = |row: &Row| {
         if row.hang.is_some() { Duration::MAX } else { row.seconds.and_then(time::seconds).unwrap_or_default() }
     };
-    let rows = condense(turn.rows.clone(), MOST_ROWS, weight, merge);
+    let mut rows = turn.rows.clone();
+    condense(&mut rows, MOST_ROWS, weight, merge);
     let longest = rows.iter().filter(|row| !is_merged(row)).filter_map(|row| row.seconds).fold(0.0, f64::max);
     rows.iter().for_each(|one| row(page, one, longest));
     page.gap();
@@ -55,11 +56,11 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
     }
 }
 
-fn merge(first: Row, next: Row) -> Row {
+fn merge(first: &mut Row, next: &Row) {
     let seconds = time::between(first.started_at, next.started_at)
         .map(|gap| gap.as_secs_f64() + next.seconds.unwrap_or_default());
     let seconds = first.seconds.zip(seconds).map(|(own, joint)| own.max(joint));
-    Row {
+    *first = Row {
         kind: Pursuit::Commands,
         tool: None,
         command: None,
@@ -67,8 +68,9 @@ fn merge(first: Row, next: Row) -> Row {
         seconds,
         count: first.count + next.count,
         depth: first.depth.min(next.depth),
-        ..first
-    }
+        session_id: first.session_id.take(),
+        ..*first
+    };
 }
 
 fn is_merged(row: &Row) -> bool {

@@ -3,6 +3,9 @@
 //! The shell is unknown, and shells disagree on quoting. So wherever a word could be read in two
 //! ways, the rest of the command is left out.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use super::{Shared, is_name};
 use crate::rollout::shell::program_name;
 use crate::sentence::WITHHELD;
@@ -22,14 +25,19 @@ const SUBCOMMANDS: &str = "add apply bench branch build check checkout checks ci
 /// All their arguments are text.
 const PRINTERS: [&str; 4] = ["echo", "printf", "Write-Output", "Write-Host"];
 
+fn is_program(word: &str) -> bool {
+    static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| PROGRAMS.split(' ').collect());
+    KNOWN.contains(word)
+}
+
 fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
+    list.split_ascii_whitespace().any(|known| known == word)
 }
 
 /// A well-known program's name, given a process's command line.
 pub fn program(command_line: &str) -> Shared {
     let name = program_name(command_line.split(' ').next().unwrap_or_default());
-    Shared::only_if(listed(PROGRAMS, name), name)
+    Shared::only_if(is_program(name), name)
 }
 
 /// Where in a command a word stands.
@@ -108,7 +116,7 @@ fn cut(word: &str, place: Place) -> (String, Place) {
         Place::Program { .. } if is_assignment(word) => withheld(place),
         Place::Program { is_first } => match shown_program(word, is_first) {
             Some(name) if PRINTERS.contains(&name) => (name.to_owned(), Place::Values),
-            Some(name) => (name.to_owned(), if listed(PROGRAMS, name) { Place::Subcommand } else { Place::Flag }),
+            Some(name) => (name.to_owned(), if is_program(name) { Place::Subcommand } else { Place::Flag }),
             None => withheld(Place::Values),
         },
         Place::Values => withheld(Place::Values),
@@ -116,7 +124,7 @@ fn cut(word: &str, place: Place) -> (String, Place) {
         _ if word == "--" => (word.to_owned(), Place::Values),
         _ if word.starts_with('-') => flag(word, place).unwrap_or_else(|| withheld(Place::Flag)),
         Place::Subcommand if PRINTERS.contains(&word) => (word.to_owned(), Place::Values),
-        Place::Subcommand if listed(SUBCOMMANDS, word) || listed(PROGRAMS, word) => (word.to_owned(), place),
+        Place::Subcommand if listed(SUBCOMMANDS, word) || is_program(word) => (word.to_owned(), place),
         _ => withheld(Place::Flag),
     }
 }
@@ -137,7 +145,7 @@ fn shown_program(word: &str, is_first: bool) -> Option<&str> {
     let is_doubtful = path != word || path.contains(['\\', ':']) || is_in_home;
     let is_path = path.chars().all(|c| c.is_alphanumeric() || r" ._-+~/\:".contains(c)) && !path.contains("://");
     let is_plain = is_path && (is_script || !is_doubtful) && is_name(name, 32) && super::mask::secrets(name) == name;
-    (listed(PROGRAMS, name) || is_plain && (is_first || word.starts_with("./"))).then_some(name)
+    (is_program(name) || is_plain && (is_first || word.starts_with("./"))).then_some(name)
 }
 
 fn flag(word: &str, place: Place) -> Option<(String, Place)> {

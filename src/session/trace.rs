@@ -82,6 +82,12 @@ pub struct Tracer {
     pub count: u64,
     /// The fold's number of the turn that is being traced.
     current: Option<u64>,
+    progress: Progress,
+}
+
+/// Where the turn that is being traced stands.
+#[derive(Debug, Default)]
+struct Progress {
     open: Vec<Step>,
     steps: u64,
     /// Where the current wait for the model began.
@@ -92,16 +98,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn new(wanted: Turns) -> Self {
-        Self {
-            wanted,
-            turns: Vec::new(),
-            count: 0,
-            current: None,
-            open: Vec::new(),
-            steps: 0,
-            model_since: None,
-            is_poll_request: false,
-        }
+        Self { wanted, turns: Vec::new(), count: 0, current: None, progress: Progress::default() }
     }
 
     pub fn wanted(&self) -> Turns {
@@ -123,17 +120,16 @@ impl Tracer {
             self.begin_turn(turn);
         }
         let is_wanted = !matches!(self.wanted, Turns::Number(number) if number != self.count);
-        let Some(mut trace) = self.turns.pop_if(|trace| is_wanted && trace.pursuit.is_some()) else { return };
+        let Some(trace) = self.turns.last_mut().filter(|trace| is_wanted && trace.pursuit.is_some()) else { return };
         if !matches!(record.body, Body::Other | Body::Header(_)) {
             trace.may_ask = session.context.as_ref().is_none_or(Context::may_ask);
-            self.note(&mut trace, record, turn);
+            self.progress.note(trace, record, turn);
         }
-        self.turns.push(trace);
     }
 
     fn begin_turn(&mut self, turn: &Turn) {
         self.close_turn();
-        (self.current, self.steps, self.count) = (Some(turn.number), 0, self.count + 1);
+        (self.current, self.count) = (Some(turn.number), self.count + 1);
         match self.wanted {
             Turns::Number(number) if number != self.count => return,
             Turns::Last => self.turns.clear(),
@@ -156,12 +152,14 @@ impl Tracer {
     }
 
     fn close_turn(&mut self) {
-        self.model_since = None;
+        let open = std::mem::take(&mut self.progress).open;
         if let Some(trace) = self.turns.last_mut() {
-            self.open.drain(..).for_each(|step| trace.add_step(step));
+            open.into_iter().for_each(|step| trace.add_step(step));
         }
     }
+}
 
+impl Progress {
     fn note(&mut self, trace: &mut TurnTrace, record: &Record<'_>, turn: &Turn) {
         // A turn without markers ends with its answer, however much later the next record comes.
         let at = if turn.is_open() || turn.era == super::Era::Marked || turn.interrupted_at().is_some() {
@@ -173,7 +171,10 @@ impl Tracer {
             trace.totals[pursuit as usize] += span;
         }
         (trace.last_at, trace.has_true_durations) = (at.or(trace.last_at), turn.has_true_durations());
-        self.note_steps(trace, turn);
+        // A token count follows every step, and changes none.
+        if !matches!(record.body, Body::Usage(_)) {
+            self.note_steps(trace, turn);
+        }
         trace.pursuit = turn.is_open().then(|| pursuit_of(turn));
         match &record.body {
             Body::Call(_) => {
@@ -258,7 +259,7 @@ impl TurnTrace {
             (Some(_), Some(_)) => {
                 std::sync::Arc::ptr_eq(last.subject(), step.subject()) || last.call.digest() == step.call.digest()
             }
-            _ => outcome(last) == outcome(&step) && step.answer.is_some() && last.call.digest() == step.call.digest(),
+            _ => step.answer.is_some() && last.call.digest() == step.call.digest() && outcome(last) == outcome(&step),
         };
         match self.rows.last_mut().filter(|row| row.step.as_ref().is_some_and(is_repeat)) {
             Some(row) => {
@@ -274,7 +275,7 @@ impl TurnTrace {
             }),
         }
         if self.rows.len() >= 2 * MOST_ROWS {
-            self.rows = condense(std::mem::take(&mut self.rows), MOST_ROWS, Row::span, Row::merged_with);
+            condense(&mut self.rows, MOST_ROWS, Row::span, Row::take_in);
         }
     }
 
@@ -310,29 +311,29 @@ impl Row {
         }) / if self.step.is_none() && self.count > 0 { 1000 } else { 1 }
     }
 
-    fn merged_with(self, next: Self) -> Self {
-        Self { pursuit: Pursuit::Commands, step: None, count: self.count + next.count, began: self.began, ..next }
+    fn take_in(&mut self, next: &Self) {
+        *self =
+            Self { pursuit: Pursuit::Commands, step: None, count: self.count + next.count, began: self.began, ..*next };
     }
 }
 
-/// At most `most` rows: the last few and those that weigh most stay, and each run of others becomes one.
-pub fn condense<T>(rows: Vec<T>, most: usize, weight: impl Fn(&T) -> Duration, merge: impl Fn(T, T) -> T) -> Vec<T> {
+/// Leaves at most `most` rows: the last few and those that weigh most stay, and each run of others becomes one.
+pub fn condense<T>(rows: &mut Vec<T>, most: usize, weight: impl Fn(&T) -> Duration, merge: impl Fn(&mut T, &T)) {
     if rows.len() <= most {
-        return rows;
+        return;
     }
     let (last, heaviest) = (most / 4, (most - most / 4 - 1) / 2);
-    let mut order: Vec<usize> = (0..rows.len() - last).collect();
-    order.select_nth_unstable_by_key(heaviest, |index| (std::cmp::Reverse(weight(&rows[*index])), *index));
+    let weights = rows[..rows.len() - last].iter().map(|row| std::cmp::Reverse(weight(row)));
+    let mut order: Vec<_> = weights.zip(0_usize..).collect();
+    order.select_nth_unstable(heaviest);
     let mut stays = vec![true; rows.len()];
-    order[heaviest..].iter().for_each(|index| stays[*index] = false);
-    let mut condensed: Vec<T> = Vec::with_capacity(most);
-    for (index, row) in rows.into_iter().enumerate() {
-        let joins = index > 0 && !stays[index] && !stays[index - 1];
-        let row = match condensed.pop_if(|_| joins) {
-            Some(run) => merge(run, row),
-            None => row,
-        };
-        condensed.push(row);
-    }
-    condensed
+    order[heaviest..].iter().for_each(|(_, index)| stays[*index] = false);
+    let mut joins = (1..).map(|index| !stays[index] && !stays[index - 1]);
+    rows.dedup_by(|row, run| {
+        let joins = joins.next() == Some(true);
+        if joins {
+            merge(run, row);
+        }
+        joins
+    });
 }

@@ -122,29 +122,37 @@ fn session() {
     table("One session of 500 KB, in a home of 21", &home, &all, || {});
 }
 
+fn scans(title: &str, home: &Path, prepare: impl Fn()) {
+    let labels =
+        ["rg -c call_id {}", "hangpoint", "hangpoint scan", "hangpoint scan --all", "hangpoint scan --all --json"];
+    let mut all = cases(&labels, home);
+    all.push(ccusage(home));
+    table(title, home, &all, prepare);
+}
+
+fn thousand() -> PathBuf {
+    inputs::home("thousand", 1000, 510_000, 15)
+}
+
+fn small_sessions(count: u64) -> PathBuf {
+    inputs::home(&format!("many-{count}"), count, 15_000, 15)
+}
+
 fn scan() {
-    for (title, home) in [
-        ("1,000 sessions, 500 MB", inputs::home("thousand", 1000, 510_000, 15)),
-        ("1,000 sessions of one turn each, 500 MB", inputs::home("single-turns", 1000, 510_000, usize::MAX)),
-        ("100 sessions, 50 MB", inputs::home("hundred", 100, 510_000, 15)),
-    ] {
-        let mut all = cases(
-            &["rg -c call_id {}", "hangpoint scan", "hangpoint scan --all", "hangpoint scan --all --json"],
-            &home,
-        );
-        all.push(ccusage(&home));
-        table(title, &home, &all, || {});
-    }
+    scans("1,000 sessions, 500 MB", &thousand(), || {});
+    scans("1,000 sessions of one turn each, 500 MB", &inputs::home("single-turns", 1000, 510_000, usize::MAX), || {});
+    scans("100 sessions, 50 MB", &inputs::home("hundred", 100, 510_000, 15), || {});
 }
 
 fn many() {
     for count in [5000, 10_000, 50_000] {
-        let home = inputs::home(&format!("many-{count}"), count, 15_000, 15);
-        let mut all =
-            cases(&["rg -c call_id {}", "hangpoint", "hangpoint scan --all", "hangpoint scan --all --json"], &home);
-        all.push(ccusage(&home));
-        table(&format!("{count} small sessions"), &home, &all, || {});
+        scans(&format!("{count} small sessions"), &small_sessions(count), || {});
     }
+    scans(
+        "2,000 small sessions that each wait for 4 sub-agents",
+        &inputs::families("families", 2000, 4, 15_000),
+        || {},
+    );
 }
 
 fn giant() {
@@ -188,17 +196,23 @@ fn shapes() {
         .into_iter()
         .for_each(|calls| warm(&format!("One turn of {calls} calls"), &inputs::one_turn(calls), &all));
     [3, 30].into_iter().for_each(|lines| warm(&format!("{lines} lines of 20 MB"), &inputs::long_lines(lines), &all));
-    [50, 500].into_iter().for_each(|children| warm(&format!("{children} sub-agents"), &inputs::family(children), &all));
+    [50, 500].into_iter().for_each(|children| {
+        warm(
+            &format!("{children} sub-agents"),
+            &inputs::families(&format!("family-{children}"), 1, children, 200_000),
+            &all,
+        )
+    });
 }
 
 fn cold() {
-    let (home, file) = (inputs::home("thousand", 1000, 510_000, 15), inputs::session("2gb", 2_000_000_000, 15));
-    let mut all = cases(&["rg -c call_id {}", "hangpoint", "hangpoint scan --all"], &home);
-    all.push(ccusage(&home));
-    table("Cold cache: 1,000 sessions, 500 MB", &home, &all, || evict(&home));
+    for (title, home) in [("1,000 sessions, 500 MB", thousand()), ("5000 small sessions", small_sessions(5000))] {
+        scans(&format!("Cold cache: {title}"), &home, || evict(&home));
+    }
+    let file = inputs::session("2gb", 2_000_000_000, 15);
     table(
         "Cold cache: one file of 2 GB",
-        &home,
+        &file,
         &cases(&["wc -l {}", "hangpoint {}", "hangpoint --full {}"], &file),
         || evict(&file),
     );

@@ -192,15 +192,18 @@ pub fn long_lines(count: usize) -> PathBuf {
     })
 }
 
-pub fn family(children: u64) -> PathBuf {
-    kept(&format!("family-{children}"), |home| {
-        let parent = Script::at(0).header().turn().call("wait_agent", json!({})).clone();
-        parent.save(home);
-        for number in 1..=children {
-            let mut writer = Writer::new(number);
-            writer.log.text.clear();
-            writer.log.header_of_child(&parent.id);
-            writer.write(&writer.log.path_in(home), 200_000, usize::MAX, number == children / 2);
+/// Parents that wait for their sub-agents, of which one has hung.
+pub fn families(name: &str, parents: u64, children: u64, size: usize) -> PathBuf {
+    kept(name, |home| {
+        for first in (0..parents).map(|parent| parent * (children + 1)) {
+            let mut parent = Writer::new(first).log;
+            parent.turn().call("wait_agent", json!({})).save(home);
+            for number in 1..=children {
+                let mut writer = Writer::new(first + number);
+                writer.log.text.clear();
+                writer.log.header_of_child(&parent.id);
+                writer.write(&writer.log.path_in(home), size, usize::MAX, number == children / 2);
+            }
         }
     })
 }

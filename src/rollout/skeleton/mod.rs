@@ -4,6 +4,7 @@
 //! so a field that a later Codex adds is left out without anyone's doing.
 
 mod calls;
+mod draft;
 mod numbers;
 
 use serde_json::{Value, json};
@@ -12,6 +13,7 @@ use super::{Body, Context, Failure, Finished, Form, Header, Phase, Platform, Rec
 use crate::redact;
 use crate::sentence::WITHHELD;
 use crate::time::Time;
+pub use draft::Draft;
 use numbers::Numbers;
 
 const RECORD_TYPES: &str = "session_meta response_item event_msg turn_context compacted world_state token_usage_record \
@@ -19,6 +21,9 @@ const RECORD_TYPES: &str = "session_meta response_item event_msg turn_context co
 /// Those of the payloads that say nothing about waiting, and keep only their name.
 const PAYLOAD_TYPES: &str = "message additional_tools ghost_snapshot compaction item_completed thread_settings_applied \
     agent_reasoning context_compacted web_search_end reasoning web_search_call image_generation_call";
+
+/// The members that are copied where they have the form of an id.
+const IDS: [&str; 2] = ["id", "turn_id"];
 
 /// Writes the lines of one session, or of a family. Equal things get equal numbers throughout.
 #[derive(Debug, Default)]
@@ -30,8 +35,8 @@ impl Skeleton {
     pub fn line(&mut self, record: &Record<'_>) -> String {
         let own_type = record.source.1.get("type").escaped().unwrap_or_default();
         let mut payload = self.payload(&record.body, own_type, record.mark.at);
-        for key in ["id", "turn_id"] {
-            let id = record.source.1.get(key).text().map(|id| redact::item_id(&id)).filter(|id| !id.is_withheld());
+        for (key, id) in IDS.into_iter().zip(record.source.1.pick(IDS)) {
+            let id = id.text().map(|id| redact::item_id(&id)).filter(|id| !id.is_withheld());
             id.into_iter().for_each(|id| payload[key] = json!(id));
         }
         match (record.form, &record.body) {

@@ -8,7 +8,7 @@ use crate::rollout::digest;
 
 /// Counts up in order of first sight. Unlike a hash, such a number lets nobody test a guess.
 #[derive(Debug, Default)]
-pub struct Numbers(HashMap<u64, usize>);
+pub struct Numbers(HashMap<u64, usize, foldhash::fast::RandomState>);
 
 impl Numbers {
     pub fn of(&mut self, value: impl Hash) -> usize {

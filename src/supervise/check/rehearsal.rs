@@ -89,7 +89,9 @@ fn launch<'a>(stage: &'a Stage<'_>, role: Role, folder: &Path, model: &Model, st
     let mut arguments = Arguments::parse(&["--ephemeral".to_owned()], role, stage.offered)?;
     // Without this, 0.133 and 0.136 add the folder to the trusted ones in config.toml.
     let trust = format!(r#"projects={{{}={{trust_level="trusted"}}}}"#, serde_json::json!(folder));
-    model.settings().into_iter().chain([trust]).for_each(|setting| arguments.add_setting("-c", setting));
+    // A scripted session is nothing to report, and with no network 0.177 tries to for 5 s before it exits.
+    let quiet = "analytics.enabled=false".to_owned();
+    model.settings().into_iter().chain([trust, quiet]).for_each(|setting| arguments.add_setting("-c", setting));
     let mut command = stage.program.command();
     command.args(arguments.pinned(role, stage.offered, true)?);
     codex::set_home(&mut command, stage.home);
