@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::options::{Depth, ExitZero, Format, Home, duration, print, terminal_width};
 use super::{Exit, complain};
 use crate::diagnosis::Verdict;
-use crate::inspect::scan::{self, Filter};
+use crate::inspect::scan::{self, Filter, Folder};
 use crate::output::json;
 use crate::time::Time;
 use crate::{codex, output};
@@ -68,7 +68,7 @@ impl Scan {
         let filter = Filter {
             all: self.all,
             active_since: self.since.map(|span| Time::now() - span),
-            cwd: self.cwd.clone(),
+            cwd: self.cwd.as_deref().map(Folder::new),
             wants_settings: self.format.json,
         };
         let (started, bar) = (Instant::now(), ProgressBar::hidden());

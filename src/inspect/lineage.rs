@@ -4,6 +4,7 @@
 //! opened, but once for all parents.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -12,7 +13,11 @@ use crate::parallel;
 use crate::rollout::{Source, find};
 
 #[derive(Debug)]
-pub struct Lineage(Mutex<Index>);
+pub struct Lineage {
+    index: Mutex<Index>,
+    /// For each entry, whether some thread has taken it on. Several parents may ask at once.
+    taken: Vec<AtomicBool>,
+}
 
 /// Its numbers are places in the catalog.
 #[derive(Debug, Default)]
@@ -42,7 +47,8 @@ impl Lineage {
         let of_codex = entries.iter().enumerate().filter(|(_, entry)| find::is_named_by_codex(&entry.path));
         let mut unread: Vec<_> = of_codex.map(|(place, entry)| (birth(entry), place)).collect();
         unread.sort();
-        Self(Mutex::new(Index { unread, ..Index::default() }))
+        let taken = entries.iter().map(|_| AtomicBool::new(false)).collect();
+        Self { index: Mutex::new(Index { unread, ..Index::default() }), taken }
     }
 
     /// The children of the session with this id and this last turn, in the order of the catalog.
@@ -51,11 +57,13 @@ impl Lineage {
         let first_younger = |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
         // The lock is not held meanwhile: a thread that waits for the others takes on work that may need it.
         let younger = {
-            let index = self.0.lock();
+            let index = self.index.lock();
             index.unread[first_younger(&index)..].to_vec()
         };
-        parallel::filter_map(&younger, |(_, place)| entries[*place].identity().map(drop));
-        let mut index = self.0.lock();
+        parallel::filter_map(&younger, |(_, place)| {
+            (!self.taken[*place].swap(true, Ordering::Relaxed)).then(|| _ = entries[*place].identity())
+        });
+        let mut index = self.index.lock();
         let first = first_younger(&index);
         for (_, place) in index.unread.split_off(first) {
             link(&entries[place]).inspect(|link| index.children.entry(*link).or_default().push(place));

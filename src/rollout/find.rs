@@ -36,21 +36,26 @@ pub fn folders_around(home: &Path, now: Time) -> Vec<PathBuf> {
 
 /// The `.jsonl` and `.jsonl.zst` files under `folders`, down to `depth`.
 pub fn list(folders: &[PathBuf], depth: usize) -> Listing {
-    let mut listing = Listing::default();
+    let (mut listing, mut files) = (Listing::default(), Vec::new());
     for entry in folders.iter().flat_map(|folder| WalkDir::new(folder).max_depth(depth).follow_links(true)) {
         match entry {
             Ok(entry) if !entry.file_type().is_dir() && stem(entry.path()).is_some() => {
-                listing.files.push(entry.into_path())
+                files.push((name(entry.path()).len(), entry.into_path()));
             }
             Ok(_) => {}
             Err(problem) if problem.loop_ancestor().is_some() => {}
             Err(problem) => listing.problems.push(problem),
         }
     }
-    listing.files.sort_by(|a, b| name(a).cmp(name(b)));
+    files.sort_by(|(a_length, a), (b_length, b)| last_bytes(a, *a_length).cmp(last_bytes(b, *b_length)));
+    listing.files = files.into_iter().map(|(_, path)| path).collect();
     // Codex compresses an idle file beside itself; while both exist, the plain one counts.
     listing.files.dedup_by(|compressed, plain| is_compressed(compressed) && compressed.with_extension("") == *plain);
     listing
+}
+
+fn last_bytes(path: &Path, count: usize) -> &[u8] {
+    &path.as_os_str().as_encoded_bytes()[path.as_os_str().len() - count..]
 }
 
 pub fn is_compressed(path: &Path) -> bool {

@@ -1,0 +1,93 @@
+//! The files of a scan.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+
+use crate::inspect::target::absolute;
+use crate::inspect::{Catalog, Entry, Inspector};
+use crate::parallel;
+
+#[derive(Debug, Default)]
+pub struct Files {
+    folders: Vec<Arc<Catalog>>,
+    named: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct File<'a> {
+    pub entry: &'a Entry,
+    /// Whether the user named it.
+    pub is_named: bool,
+    /// The entries before it, if it was listed as part of a whole home.
+    pub earlier: Option<&'a [Entry]>,
+}
+
+impl Inspector {
+    /// The rollouts at `paths`; with none, those of `home`.
+    pub fn files(&self, paths: &[PathBuf], home: impl FnOnce() -> Result<PathBuf>) -> Result<Files> {
+        let (mut named, mut folders) = (Vec::new(), Vec::new());
+        let mut add = |folder: PathBuf, list: fn(&Path) -> Catalog| {
+            folders.push((self.catalog_of(&folder, || list(&folder)), folder));
+        };
+        if paths.is_empty() {
+            add(home()?, Catalog::of_home);
+        }
+        for path in paths {
+            match absolute(path).with_context(|| path.display().to_string())? {
+                folder if folder.is_dir() => add(folder, Catalog::of_folder),
+                file => named.push(Entry::new(file)),
+            }
+        }
+        let files = Files { folders: folders.iter().map(|(catalog, _)| catalog.clone()).collect(), named };
+        match folders.last().filter(|_| files.count() == 0) {
+            Some((catalog, folder)) => Err(self.nothing_in(folder, catalog)),
+            None => Ok(files),
+        }
+    }
+}
+
+impl Files {
+    pub fn count(&self) -> u64 {
+        (self.named.len() + self.folders.iter().map(|catalog| catalog.entries.len()).sum::<usize>()) as u64
+    }
+
+    /// The folders that could not be read.
+    pub(super) fn problems(&self) -> impl Iterator<Item = String> {
+        self.folders.iter().flat_map(|catalog| catalog.problems.clone())
+    }
+
+    /// A file that was given twice comes once.
+    pub(super) fn each(&self) -> Vec<File<'_>> {
+        let listed = self.folders.iter().flat_map(|catalog| {
+            let earlier = |place: usize| catalog.home.as_ref().map(|_| &catalog.entries[..place]);
+            catalog.entries.iter().enumerate().map(move |(place, entry)| File {
+                entry,
+                is_named: false,
+                earlier: earlier(place),
+            })
+        });
+        let named = self.named.iter().map(|entry| File { entry, is_named: true, earlier: None });
+        let mut files: Vec<_> = named.chain(listed).collect();
+        if self.folders.len() + self.named.len() > 1 {
+            let mut seen = HashSet::new();
+            files.retain(|file| seen.insert(&file.entry.path));
+        }
+        files
+    }
+}
+
+/// Whether the files hold more than this many bytes in all.
+pub(super) fn outweigh(files: &[File<'_>], bytes: u64) -> bool {
+    let total = AtomicU64::new(0);
+    let is_over = || total.load(Ordering::Relaxed) > bytes;
+    parallel::map(files, 64, |file| {
+        if !is_over() {
+            total.fetch_add(file.entry.path.metadata().map_or(0, |metadata| metadata.len()), Ordering::Relaxed);
+        }
+    });
+    is_over()
+}
