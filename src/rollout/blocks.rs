@@ -11,7 +11,7 @@ const BLOCK: usize = 64;
 
 /// What one pass tells of a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Line {
+pub struct Found {
     /// Without the newline.
     pub len: usize,
     pub is_ascii: bool,
@@ -20,7 +20,7 @@ pub struct Line {
 }
 
 /// The line that `bytes` begin with, which is all of them if they hold no newline.
-pub fn first_line(bytes: &[u8]) -> Line {
+pub fn first_line(bytes: &[u8]) -> Found {
     dispatch!(Level::new(), simd => first_line_with(simd, bytes))
 }
 
@@ -31,7 +31,7 @@ pub fn string_end(content: &[u8]) -> Option<usize> {
 
 // What runs under `dispatch!` has to be inlined into it to get the processor's widest instructions.
 #[inline(always)]
-fn first_line_with<S: Simd>(simd: S, bytes: &[u8]) -> Line {
+fn first_line_with<S: Simd>(simd: S, bytes: &[u8]) -> Found {
     let (mut beyond_ascii, mut possible_timestamps) = (0, 0);
     let end = find(
         simd,
@@ -51,7 +51,7 @@ fn first_line_with<S: Simd>(simd: S, bytes: &[u8]) -> Line {
             newlines
         },
     );
-    Line { len: end.unwrap_or(bytes.len()), is_ascii: beyond_ascii == 0, possible_timestamps }
+    Found { len: end.unwrap_or(bytes.len()), is_ascii: beyond_ascii == 0, possible_timestamps }
 }
 
 #[inline(always)]
@@ -138,7 +138,7 @@ mod tests {
         fn a_line_is_judged_by_its_own_bytes(text in runs_of(&["a", "a", "p", "\"", "p\"", "\t", "é", "\n"])) {
             let own = text.split('\n').next().unwrap();
             let possible_timestamps = own.matches("p\"").count() as u32;
-            let line = Line { len: own.len(), is_ascii: own.is_ascii(), possible_timestamps };
+            let line = Found { len: own.len(), is_ascii: own.is_ascii(), possible_timestamps };
             prop_assert_eq!(first_line(text.as_bytes()), line);
         }
     }

@@ -108,7 +108,8 @@ impl Rollout {
             if size >= rest {
                 return reader.finish(&map[used..], sink);
             }
-            size = if used == 0 { size + (size.min(8 * MAP)) } else { MAP };
+            // The start of an unfinished line is mapped again, and stays untouched unless it is decoded.
+            size = size - used + MAP;
         }
         Ok(())
     }
@@ -177,8 +178,7 @@ impl Rollout {
         crate::process::survive_truncated_maps();
         // SAFETY: Codex only appends. Should another program change these bytes, they are still only
         // read as untrusted input; should it cut the file, they read as zeros.
-        unsafe { MmapOptions::new().offset(offset).len(length).populate().map(&self.file) }
-            .context("cannot map the file")
+        unsafe { MmapOptions::new().offset(offset).len(length).map(&self.file) }.context("cannot map the file")
     }
 }
 
@@ -263,9 +263,7 @@ fn pump(
             break;
         }
         let filled = kept + read;
-        // A long line is searched once, when its end has come.
-        let is_due = filled > LONGEST_LINE || memrchr(b'\n', &buffer[kept..filled]).is_some();
-        let used = if is_due { reader.feed(&buffer[..filled], sink)? } else { 0 };
+        let used = reader.feed(&buffer[..filled], sink)?;
         if used > 0 {
             buffer.copy_within(used..filled, 0);
         }

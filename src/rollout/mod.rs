@@ -11,6 +11,7 @@ mod envelope;
 mod file;
 pub mod find;
 mod json;
+mod line;
 mod output;
 mod platform;
 mod printed;

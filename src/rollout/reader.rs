@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use memchr::memmem::Finder;
 use memchr::{memchr, memchr_iter};
 
-use super::blocks::{self, Line};
 use super::envelope::{Envelope, OPENING};
+use super::line::Line;
 use super::{Body, Form, Mark, Record, decode};
 
 /// The longest line that is read. The longest reported is 23 MB.
@@ -36,6 +36,8 @@ pub struct Reader {
     /// Of the next byte.
     pub offset: u64,
     line: Option<u64>,
+    /// The line at `offset`.
+    searched: Line,
     pub damage: Damage,
     records: u64,
     stray_lines: u64,
@@ -46,27 +48,26 @@ pub struct Reader {
 impl Reader {
     pub fn at(offset: u64) -> Self {
         let line = (offset == 0).then_some(1);
-        Self { offset, line, damage: Damage::default(), records: 0, stray_lines: 0, other_format: None }
+        let (searched, damage) = Default::default();
+        Self { offset, line, searched, damage, records: 0, stray_lines: 0, other_format: None }
     }
 
-    /// Reads the whole lines in `bytes`, and returns how many bytes that was.
+    /// Reads the whole lines in `bytes`, and returns how many bytes that was. The rest begins the next call's.
     pub fn feed(&mut self, bytes: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<usize> {
-        let mut start = 0;
-        loop {
-            let (rest, line) = (&bytes[start..], blocks::first_line(&bytes[start..]));
-            self.check_length(line.len)?;
-            if line.len == rest.len() {
-                return Ok(start);
-            }
-            self.read_line(rest, line, sink)?;
-            start += line.len + 1;
+        let mut rest = bytes;
+        while self.searched.search(rest) {
+            let (line, after) = rest.split_at(self.searched.len);
+            self.read_line(line, true, sink)?;
+            rest = &after[1..];
         }
+        self.check_length(rest.len())?;
+        Ok(bytes.len() - rest.len())
     }
 
     /// Reads a last line that has no newline.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
-        self.check_length(rest.len())?;
-        if rest.is_empty() { Ok(()) } else { self.read_line(rest, blocks::first_line(rest), sink) }
+        self.searched.end_with(rest);
+        if rest.is_empty() { Ok(()) } else { self.read_line(rest, false, sink) }
     }
 
     pub fn has_records(&self) -> bool {
@@ -89,13 +90,11 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads the line that `bytes` begin with.
-    fn read_line(&mut self, bytes: &[u8], found: Line, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
-        let (raw, terminated) = (&bytes[..found.len], found.len < bytes.len());
+    fn read_line(&mut self, raw: &[u8], terminated: bool, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+        let found = std::mem::take(&mut self.searched);
+        self.check_length(raw.len())?;
         self.stray_lines += 1;
-        if !found.is_ascii && simdutf8::basic::from_utf8(raw).is_err() {
-            self.damage.invalid_utf8 += 1;
-        }
+        self.damage.invalid_utf8 += u64::from(found.has_invalid_utf8);
         // Quotes inside strings are escaped, so a second opening is structure: a retry, or nested JSON.
         let line = raw.trim_ascii_end();
         let opens_once = || found.possible_timestamps == 1 || RECORD_START.find(&line[1..]).is_none();
