@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Inspection, Inspector, Observer, Target, load};
-use crate::atomic;
 use crate::diagnosis::Log;
 use crate::rollout::skeleton::{Draft, Skeleton};
 use crate::rollout::{Body, Record};
 use crate::session::{Era, Session};
+use crate::{atomic, parallel};
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.
 const MOST_RECORDS: usize = 20_000;
@@ -101,13 +101,16 @@ impl Inspector {
         atomic::refuse_input(path, log.path.as_deref())?;
         collector.write(log, path)?;
         self.add_children(log, true);
-        let mut beside = Vec::new();
-        for (source, header) in log.family().skip(1).filter_map(|child| child.path.as_deref().zip(child.header())) {
-            let file = path.with_file_name(collector.skeleton.file_name(header));
-            let child = load(source, self.reading, &mut collector)?;
-            collector.write(&child, &file)?;
-            beside.push(file);
-        }
+        let children = log.family().skip(1).filter_map(|child| child.path.as_deref().zip(child.header()));
+        let children: Vec<_> = children
+            .map(|(source, header)| (source, path.with_file_name(collector.skeleton.file_name(header))))
+            .collect();
+        let written = parallel::map(&children, 2, |(source, file)| {
+            let mut own = Collector { skeleton: collector.skeleton.for_relative(), ..Collector::default() };
+            let child = load(source, self.reading, &mut own)?;
+            own.write(&child, file).map(|()| file.clone())
+        });
+        let beside = written.into_iter().collect::<Result<_>>()?;
         Ok((inspection, beside))
     }
 }

@@ -17,8 +17,8 @@ use memmap2::{Mmap, MmapOptions};
 use super::reader::LONGEST_LINE;
 use super::{Body, Reader, Record};
 
-/// Mapped pages count as resident memory, so only this much is mapped at a time.
-const MAP: usize = 8 << 20;
+/// Mapped pages count as resident memory, so each thread maps only this much at a time.
+const MAP: usize = 2 << 20;
 /// Up to this size, reading into a buffer that stays in the CPU's cache is faster than mapping.
 const SMALL: u64 = 2 << 20;
 const FIRST_READ: usize = 8 << 10;

@@ -81,3 +81,54 @@ fn a_reader_that_goes_away_is_no_error() {
     drop(running.0.stdout.take());
     assert_eq!(running.finish().exits(1).stderr, "");
 }
+
+#[test]
+fn in_a_large_home_each_parent_gets_its_own_sub_agents() {
+    let scratch = Scratch::new();
+    for number in 0..150 {
+        let mut parent = Script::at(number * 10);
+        parent.header().turn().call("wait_agent", json!({})).save(&scratch.home);
+        Script::at(number * 10 + 1).header_of_child(&parent.id).turn().done().save(&scratch.home);
+        // It begins after the next parent has.
+        let mut late = Script::at(number * 10 + 15);
+        late.header_of_child(&parent.id).turn().command(&format!("make {number}")).save(&scratch.home);
+    }
+    let listed = scratch.ask(&["scan", "--all", "--json"]).exits(1).json_lines();
+    let commands: Vec<_> = listed.iter().rev().map(|verdict| verdict["hang_point"]["command"].clone()).collect();
+    assert_eq!(commands, (0..150).map(|number| json!(format!("make {number}"))).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_sub_agent_is_listed_only_where_its_parent_is_not_there() {
+    let scratch = Scratch::new();
+    let ids = || {
+        let listed = scratch.ask(&["scan", "--all", "--json"]).json_lines();
+        listed.iter().map(|verdict| verdict["session"]["id"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let (mut parent, mut child, mut other) = (Script::at(0), Script::at(1), Script::at(2));
+    child.header_of_child(&parent.id).turn().done().save(&scratch.home);
+    assert_eq!(ids(), [child.id.clone()]);
+    other.header().turn().done().save(&scratch.home);
+    assert_eq!(ids(), [other.id.clone(), child.id]);
+    let path = parent.header().turn().done().save(&scratch.home);
+    assert_eq!(ids(), [other.id.clone(), parent.id.clone()]);
+    std::fs::rename(&path, path.with_file_name("renamed.jsonl")).unwrap();
+    assert_eq!(ids(), [other.id, parent.id]);
+}
+
+#[test]
+fn changes_do_not_depend_on_the_order_in_which_files_are_read() {
+    let scratch = Scratch::new();
+    for number in 0..300 {
+        let mut log = Script::at(number * 10);
+        log.policy(["read-only", "danger-full-access"][number as usize % 2], "never");
+        log.header_with(json!({"cli_version": format!("0.{}.0", 200 + number)})).turn();
+        if number % 3 == 0 { log.command("make") } else { log.done() }.save(&scratch.home);
+    }
+    let listed = scratch.ask(&["scan", "--all", "--json"]).json_lines();
+    for (number, verdict) in listed.iter().rev().enumerate().skip(6) {
+        let before = if (number - 2) % 3 == 0 { number - 4 } else { number - 2 };
+        let [was, now] = [before, number].map(|number| format!("0.{}.0", 200 + number));
+        assert_eq!(verdict["changes"], json!([{"field": "codex_version", "was": was, "now": now}]));
+    }
+}

@@ -25,13 +25,18 @@ const PAYLOAD_TYPES: &str = "message additional_tools ghost_snapshot compaction 
 /// The members that are copied where they have the form of an id.
 const IDS: [&str; 2] = ["id", "turn_id"];
 
-/// Writes the lines of one session, or of a family. Equal things get equal numbers throughout.
+/// Writes the lines of one session. Equal things get equal numbers throughout.
 #[derive(Debug, Default)]
 pub struct Skeleton {
     numbers: Numbers,
 }
 
 impl Skeleton {
+    /// For a sub-agent of this session.
+    pub fn for_relative(&self) -> Self {
+        Self { numbers: self.numbers.for_relative() }
+    }
+
     pub fn line(&mut self, record: &Record<'_>) -> String {
         let own_type = record.source.1.get("type").escaped().unwrap_or_default();
         let mut payload = self.payload(&record.body, own_type, record.mark.at);
@@ -63,7 +68,7 @@ impl Skeleton {
     }
 
     /// The name of a sub-agent's skeleton, by which its parent's finds it.
-    pub fn file_name(&mut self, header: &Header) -> String {
+    pub fn file_name(&self, header: &Header) -> String {
         let time = header.started_at.unwrap_or(Time::from_unix_seconds(0)).utc().format("%Y-%m-%dT%H-%M-%S");
         format!("rollout-{time}-{}.skeleton.jsonl", self.numbers.id(header.id.as_deref().unwrap_or_default()))
     }
