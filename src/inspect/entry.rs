@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -15,6 +16,8 @@ use crate::time::Time;
 pub struct Entry {
     pub path: PathBuf,
     identity: OnceLock<Option<Identity>>,
+    /// Whether it was read for its parent, briefly and without an error.
+    pub(super) is_adopted: AtomicBool,
     /// Its settings if it completed, and else `None`.
     pub(super) completed_with: OnceLock<Option<Arc<SessionInfo>>>,
 }
@@ -59,7 +62,7 @@ impl Identity {
 
 impl Entry {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, identity: OnceLock::new(), completed_with: OnceLock::new() }
+        Self { path, identity: OnceLock::new(), is_adopted: AtomicBool::new(false), completed_with: OnceLock::new() }
     }
 
     fn read_header(&self) -> Option<Header> {
@@ -77,8 +80,8 @@ impl Entry {
     }
 
     /// Saves reading the header again.
-    pub fn remember(&self, header: Option<&Header>) {
-        self.identity.get_or_init(|| header.map(Identity::of));
+    pub fn remember(&self, identity: Option<Identity>) {
+        self.identity.get_or_init(|| identity);
     }
 
     pub fn id(&self) -> Option<Cow<'_, str>> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use super::{Catalog, Reading, load};
 use crate::diagnosis::{Log, awaits_agents, with_room};
@@ -20,7 +21,9 @@ pub fn adopt(log: &mut Log, catalog: &Catalog, reading: Reading, always: bool, s
     let Some(id) = log.session.id().filter(|_| always || needs_children(log)) else { return };
     let mut entries = catalog.children(id, log.session.turn.as_ref().and_then(|turn| turn.id.as_deref()));
     entries.retain(|entry| !seen.contains(&entry.path));
-    let children = parallel::filter_map(&entries, |entry| load(&entry.path, reading, &mut ()).ok());
+    let children = parallel::filter_map(&entries, |entry| {
+        load(&entry.path, reading, &mut ()).ok().inspect(|_| entry.is_adopted.store(true, Ordering::Relaxed))
+    });
     seen.extend(children.iter().filter_map(|child| child.path.clone()));
     log.children.extend(children);
     for_each_child(log, |child| adopt(child, catalog, reading, always, seen));

@@ -4,6 +4,7 @@
 //! opened, but once for all parents.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -15,8 +16,8 @@ use crate::rollout::{Source, find};
 #[derive(Debug)]
 pub struct Lineage {
     index: Mutex<Index>,
-    /// For each entry, whether some thread has taken it on. Several parents may ask at once.
-    taken: Vec<AtomicBool>,
+    /// One for each entry.
+    links: Vec<Link>,
 }
 
 /// Its numbers are places in the catalog.
@@ -24,8 +25,15 @@ pub struct Lineage {
 struct Index {
     /// With the time in the file's name, the youngest last.
     unread: Vec<(u64, usize)>,
-    /// By the id of the parent or, for a review on 0.133, of the parent's turn.
     children: HashMap<Name, Vec<usize>>,
+}
+
+/// What ties a sub-agent to its parent: the parent's id or, for a review on 0.133, that of its turn.
+#[derive(Debug, Default)]
+struct Link {
+    /// Whether some thread has begun to read it. Several parents may ask at once.
+    is_taken: AtomicBool,
+    name: OnceLock<Option<Name>>,
 }
 
 /// A file whose name does not tell may be younger than any.
@@ -33,13 +41,17 @@ fn birth(entry: &Entry) -> u64 {
     find::id_in_name(&entry.path).and_then(find::time_in_id).unwrap_or(u64::MAX)
 }
 
-fn link(entry: &Entry) -> Option<Name> {
-    let identity = entry.identity().filter(|identity| identity.source.is_subagent())?;
-    let link = match (identity.source, identity.parent) {
-        (Source::Review, Name::UNKNOWN) => Name::of(entry.first_turn_id().as_deref()),
-        (_, parent) => parent,
-    };
-    (link != Name::UNKNOWN).then_some(link)
+impl Link {
+    fn read(&self, entry: &Entry) -> Option<Name> {
+        *self.name.get_or_init(|| {
+            let identity = entry.identity().filter(|identity| identity.source.is_subagent())?;
+            let name = match (identity.source, identity.parent) {
+                (Source::Review, Name::UNKNOWN) => Name::of(entry.first_turn_id().as_deref()),
+                (_, parent) => parent,
+            };
+            (name != Name::UNKNOWN).then_some(name)
+        })
+    }
 }
 
 impl Lineage {
@@ -47,8 +59,8 @@ impl Lineage {
         let of_codex = entries.iter().enumerate().filter(|(_, entry)| find::is_named_by_codex(&entry.path));
         let mut unread: Vec<_> = of_codex.map(|(place, entry)| (birth(entry), place)).collect();
         unread.sort();
-        let taken = entries.iter().map(|_| AtomicBool::new(false)).collect();
-        Self { index: Mutex::new(Index { unread, ..Index::default() }), taken }
+        let links = entries.iter().map(|_| Link::default()).collect();
+        Self { index: Mutex::new(Index { unread, ..Index::default() }), links }
     }
 
     /// The children of the session with this id and this last turn, in the order of the catalog.
@@ -60,13 +72,17 @@ impl Lineage {
             let index = self.index.lock();
             index.unread[first_younger(&index)..].to_vec()
         };
-        parallel::filter_map(&younger, |(_, place)| {
-            (!self.taken[*place].swap(true, Ordering::Relaxed)).then(|| _ = entries[*place].identity())
+        parallel::map(&younger, parallel::GLANCES, |(_, place)| {
+            if !self.links[*place].is_taken.swap(true, Ordering::Relaxed) {
+                self.links[*place].read(&entries[*place]);
+            }
         });
         let mut index = self.index.lock();
         let first = first_younger(&index);
         for (_, place) in index.unread.split_off(first) {
-            link(&entries[place]).inspect(|link| index.children.entry(*link).or_default().push(place));
+            if let Some(name) = self.links[place].read(&entries[place]) {
+                index.children.entry(name).or_default().push(place);
+            }
         }
         let linked = [Some(id), turn_id].into_iter().filter_map(|name| index.children.get(&Name::of(name)));
         let mut places: Vec<_> = linked.flatten().copied().filter(|place| birth(&entries[*place]) >= since).collect();

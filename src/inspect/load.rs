@@ -61,12 +61,11 @@ impl Observer for () {}
 
 pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
     let file = Rollout::open(path)?;
-    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
-    file.will_read_ends(window);
     if !file.is_seekable()? {
         return Ok(Log { path: Some(path.to_owned()), ..load_stream(file.into_stream(), reading, observer)? });
     }
     let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
+    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
         // The start has to be read anyway, so a short one is not worth leaving out.
         let short = 4 * window.min(Reading::BRIEF);
@@ -86,7 +85,6 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         } else if session.lacks_history() || observer.lacks_history() {
             // Each try starts over, so a last one that is nearly the whole file is not worth making.
             window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
-            file.will_read_ends(window.min(end));
             continue;
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
@@ -94,6 +92,17 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
             (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context, reading)?;
         }
         return Ok(log);
+    }
+}
+
+/// Unless the first of these files is cached, has the system fetch what a brief reading of each will
+/// need. The disk then works on them all at once, and not on one small read after another.
+pub fn fetch_ahead<'a>(paths: impl Iterator<Item = &'a Path>, reading: Reading) {
+    let mut files = paths.filter_map(|path| Rollout::open(path).ok()).peekable();
+    // The last policy is mostly some way before the window.
+    let tail = if reading.wants_settings { 8 } else { 2 } * Reading::BRIEF;
+    if files.peek().is_some_and(|first| !first.is_cached()) {
+        files.for_each(|file| file.will_read_ends(tail));
     }
 }
 

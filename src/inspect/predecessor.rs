@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::entry::{Entry, Name};
-use super::{Inspector, load};
+use super::{Inspector, Reading, load};
 use crate::diagnosis::{self, Log, SessionInfo, Verdict};
 use crate::rollout::find;
 
@@ -17,12 +17,12 @@ impl Inspector {
     pub fn compare(&self, verdict: &mut Verdict, path: Option<&Path>) {
         if let Some(path) = path.filter(|path| find::home_of(path).is_some()) {
             let catalog = self.catalog_around(path);
-            self.compare_among(verdict, &catalog.entries[..catalog.position(path)]);
+            self.compare_among(verdict, &catalog.entries[..catalog.position(path)], self.reading.brief());
         }
     }
 
-    /// `earlier` are the entries of its home that come before its own.
-    pub(super) fn compare_among(&self, verdict: &mut Verdict, earlier: &[Entry]) {
+    /// `earlier` are the entries of its home that come before its own. `reading` is that of any outcomes remembered there.
+    pub(super) fn compare_among(&self, verdict: &mut Verdict, earlier: &[Entry], reading: Reading) {
         let now = &verdict.session;
         let (id, originator) = (Name::of(now.id.as_deref()), Name::of(now.originator.as_deref()));
         let is_comparable = |entry: &&Entry| {
@@ -36,7 +36,7 @@ impl Inspector {
         let mut any_sandbox = None;
         let comparable = earlier.iter().rev().take(MOST_PREDECESSORS).filter(is_comparable);
         let same_sandbox = comparable
-            .filter_map(|entry| self.completed_with(entry))
+            .filter_map(|entry| self.completed_with(entry, reading))
             .inspect(|before| any_sandbox = any_sandbox.or(Some(*before)))
             .find(|before| before.sandbox == now.sandbox || now.sandbox.is_none());
         if let Some(before) = same_sandbox.or(any_sandbox) {
@@ -44,8 +44,8 @@ impl Inspector {
         }
     }
 
-    fn completed_with<'a>(&self, entry: &'a Entry) -> Option<&'a SessionInfo> {
-        let read = || self.settings_if_completed(&load(&entry.path, self.reading.brief(), &mut ()).ok()?);
+    fn completed_with<'a>(&self, entry: &'a Entry, reading: Reading) -> Option<&'a SessionInfo> {
+        let read = || self.settings_if_completed(&load(&entry.path, reading, &mut ()).ok()?);
         entry.completed_with.get_or_init(read).as_deref()
     }
 

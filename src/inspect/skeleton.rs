@@ -15,6 +15,8 @@ use crate::{atomic, parallel};
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.
 const MOST_RECORDS: usize = 20_000;
+/// Sub-agents' files up to this size take little memory, and are done side by side.
+const SMALL: u64 = 2 << 20;
 /// What came of a call is within this many records after it.
 const AFTER_A_CALL: usize = 64;
 
@@ -101,16 +103,16 @@ impl Inspector {
         atomic::refuse_input(path, log.path.as_deref())?;
         collector.write(log, path)?;
         self.add_children(log, true);
-        let children = log.family().skip(1).filter_map(|child| child.path.as_deref().zip(child.header()));
-        let children: Vec<_> = children
-            .map(|(source, header)| (source, path.with_file_name(collector.skeleton.file_name(header))))
-            .collect();
-        let written = parallel::map(&children, 2, |(source, file)| {
+        let mut name = |child: &Log| Some(path.with_file_name(collector.skeleton.file_name(child.header()?)));
+        let children: BTreeMap<_, _> = log.family().skip(1).filter_map(|child| Some((name(child)?, child))).collect();
+        let write = |(file, child): &(&PathBuf, &&Log)| {
             let mut own = Collector { skeleton: collector.skeleton.for_relative(), ..Collector::default() };
-            let child = load(source, self.reading, &mut own)?;
-            own.write(&child, file).map(|()| file.clone())
-        });
-        let beside = written.into_iter().collect::<Result<_>>()?;
+            let child = load(child.path.as_deref().context("a sub-agent has no file")?, self.reading, &mut own)?;
+            own.write(&child, file)
+        };
+        let (small, large): (Vec<_>, Vec<_>) = children.iter().partition(|(_, child)| child.reader.offset <= SMALL);
+        parallel::map(&small, 2, write).into_iter().chain(large.iter().map(write)).collect::<Result<()>>()?;
+        let beside = children.into_keys().collect();
         Ok((inspection, beside))
     }
 }

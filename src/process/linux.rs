@@ -188,8 +188,3 @@ fn add_written_files(pid: u32, ending: &[u8], files: &mut Vec<WrittenFile>) -> R
     }
     Ok(())
 }
-
-/// Tells the system that this part of the file is about to be read.
-pub fn will_read(file: &fs::File, offset: u64, length: u64) {
-    let _ = rustix::fs::fadvise(file, offset, std::num::NonZero::new(length), rustix::fs::Advice::WillNeed);
-}

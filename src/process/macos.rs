@@ -45,11 +45,6 @@ pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
     written
 }
 
-/// Tells the system that this part of the file is about to be read.
-pub fn will_read(file: &std::fs::File, offset: u64, length: u64) {
-    let _ = rustix::fs::fcntl_rdadvise(file, offset, length);
-}
-
 fn lsof(pids: &[u32]) -> Option<String> {
     let list = pids.iter().map(u32::to_string).reduce(|list, pid| list + "," + &pid)?;
     let mut command = Command::new("/usr/sbin/lsof");

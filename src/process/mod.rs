@@ -13,6 +13,9 @@ pub mod tracker;
 #[cfg_attr(windows, path = "windows_tree.rs")]
 mod tree;
 
+#[cfg_attr(target_os = "linux", path = "linux_cache.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other_cache.rs")]
+mod cache;
 #[cfg_attr(unix, path = "unix_files.rs")]
 #[cfg_attr(windows, path = "windows_files.rs")]
 mod files;
@@ -28,10 +31,12 @@ use std::process::{ChildStderr, ChildStdin, ChildStdout};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+pub use cache::{is_cached, will_read};
 pub use files::{
-    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, survive_truncated_maps,
+    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, room_for_threads,
+    survive_truncated_maps,
 };
-pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, will_read, written_files};
+pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tree::{Tree, enter_guard};

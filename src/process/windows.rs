@@ -114,6 +114,3 @@ fn path_of(process: &OwnedHandle, handle: HANDLE) -> Option<PathBuf> {
     };
     Some(OsString::from_wide(name.get(..length as usize)?).into())
 }
-
-/// Windows takes no such hint for a file that is already open.
-pub fn will_read(_file: &std::fs::File, _offset: u64, _length: u64) {}

@@ -17,6 +17,11 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
     file.seek_read(buffer, offset)
 }
 
+/// Windows limits neither addresses nor open files.
+pub fn room_for_threads() -> usize {
+    usize::MAX
+}
+
 /// A folder in the user's profile inherits its privacy.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)

@@ -160,7 +160,7 @@ impl Call {
 
     /// Whether it ran a command, given how it was answered. An exit code mostly spares parsing it.
     pub fn ran_a_command(&self, outcome: &Outcome) -> bool {
-        let exits_only_for_commands = self.is_cell() || self.name.ends_with("_command");
+        let exits_only_for_commands = self.is_cell() || matches!(self.name.as_str(), "exec_command" | "shell_command");
         exits_only_for_commands && matches!(outcome, Outcome::Exited(_))
             || self.plan().invocations.iter().any(Invocation::is_command)
     }

@@ -50,17 +50,19 @@ impl Rollout {
         Ok(![ZSTD_MAGIC, &[0xff, 0xfe], &[0xfe, 0xff]].iter().any(|magic| start.starts_with(magic)))
     }
 
-    /// Has the system fetch the start and a short window at the end at once, and no more. With a
-    /// cold cache, that spares several waits for the disk.
-    pub fn will_read_ends(&self, window: u64) {
+    pub fn is_cached(&self) -> bool {
+        crate::process::is_cached(&self.file)
+    }
+
+    /// Has the system fetch the start and this much of the end, and no more, without waiting for it.
+    pub fn will_read_ends(&self, length: u64) {
         let fetch = |offset, end| crate::process::will_read(&self.file, offset, end - offset);
-        match self.len.saturating_sub(window.saturating_add(2 * FIRST_READ as u64)) {
-            _ if window > SMALL => {}
-            tail if tail <= 2 * USUAL_HEAD => fetch(0, self.len),
-            tail => {
-                fetch(0, USUAL_HEAD);
-                fetch(tail, self.len);
-            }
+        let tail = self.len.saturating_sub(length);
+        if tail > 2 * USUAL_HEAD {
+            fetch(0, USUAL_HEAD);
+            fetch(tail, self.len);
+        } else {
+            fetch(0, self.len);
         }
     }
 

@@ -47,8 +47,10 @@ impl<'a> Printed<'a> {
     pub fn digest(&self) -> u64 {
         let (start, tail) = (unescape(&self.start), self.tail());
         let inner = self.nested.then(|| Json::new(start.as_bytes()).get("output").head(END).unwrap_or_default());
+        // A cell may print a command's status lines, and a later Codex may write new ones.
+        let head = inner.as_deref().unwrap_or_else(|| start.split_once("Output:\n").map_or(&start, |(_, text)| text));
         // Whole words are counted from each end, so that a timing's width does not move the cut.
-        let first = inner.as_deref().unwrap_or(&start).split_ascii_whitespace().take(WORDS);
+        let first = head.split_ascii_whitespace().take(WORDS);
         digest::of_words(first.chain(tail.split_ascii_whitespace().rev().take(WORDS)))
     }
 

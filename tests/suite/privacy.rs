@@ -166,6 +166,29 @@ fn the_skeleton_of_a_giant_session_is_bounded_and_keeps_a_distant_origin() {
 }
 
 #[test]
+fn ids_of_another_form_are_numbered_alike_in_every_file_and_every_run() {
+    let (scratch, mut parent) = (Scratch::new(), Script::at(0));
+    parent.id = "secret-parent".into();
+    let path = parent.header().turn().call("wait_agent", json!({})).save(&scratch.home);
+    for number in 1..20 {
+        let mut child = Script::at(number);
+        child.id = format!("secret-{number}");
+        child
+            .header_of_child(&parent.id)
+            .event(json!({"type": "task_started", "turn_id": format!("secret-turn-{number}")}));
+        child.command("make").save(&scratch.home);
+    }
+    let skeletons = || {
+        scratch.ask_of(&["report", "--skeleton", "skeleton.jsonl"], &path).exits(0);
+        let files = hangpoint::inspect::Catalog::of_folder(&scratch.work).entries;
+        files.iter().map(|entry| fs::read_to_string(&entry.path).unwrap()).collect::<Vec<_>>()
+    };
+    let first = skeletons();
+    assert!(first.len() == 20 && !first.concat().contains("secret") && skeletons() == first);
+    assert_eq!(scratch.ask(&["--json", "skeleton.jsonl"]).json()["hang_point"]["kind"], "command");
+}
+
+#[test]
 fn the_report_is_as_it_was_reviewed() {
     let cases = [
         "0.136.0/pre_tool_hook_blocks",

@@ -130,6 +130,33 @@ fn a_loop_takes_four_equal_failures_with_nothing_changed_between() {
 }
 
 #[test]
+fn status_lines_that_differ_do_not_hide_a_loop() {
+    let text = format!("Output:\n{}error", "word ".repeat(200));
+    let direct = judged(|log| {
+        (0..4)
+            .for_each(|round| _ = log.command("make").output(format!("Exit code: 1\nPeak memory: {round} KB\n{text}")));
+        log
+    });
+    let in_a_cell = judged(|log| {
+        for round in 0..4 {
+            log.custom("exec", "text(await tools.shell_command({command: 'make'}))");
+            log.output(cell_output(&format!("Exit code: 1\nWall time: {round} seconds\n{text}")));
+        }
+        log
+    });
+    [direct, in_a_cell].iter().for_each(|verdict| is(verdict, "unfinished", "loop"));
+}
+
+#[test]
+fn an_mcp_tool_with_an_exit_code_is_no_command_that_ran() {
+    let verdict = judged(|log| {
+        log.command("dir").output("`dir` rejected: blocked by policy");
+        log.call("mcp__ssh__run_command", json!({})).exits(0, "hi").done()
+    });
+    mentions(&verdict["warnings"], "refused by policy");
+}
+
+#[test]
 fn asking_until_it_comes_good_and_differing_errors_are_no_loop() {
     let five = |command: &'static str, text: fn(u32) -> String, end: fn(&mut Script) -> &mut Script| {
         judged(|log| {

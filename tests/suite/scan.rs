@@ -109,10 +109,13 @@ fn a_sub_agent_is_listed_only_where_its_parent_is_not_there() {
     child.header_of_child(&parent.id).turn().done().save(&scratch.home);
     assert_eq!(ids(), [child.id.clone()]);
     other.header().turn().done().save(&scratch.home);
-    assert_eq!(ids(), [other.id.clone(), child.id]);
+    assert_eq!(ids(), [other.id.clone(), child.id.clone()]);
     let path = parent.header().turn().done().save(&scratch.home);
     assert_eq!(ids(), [other.id.clone(), parent.id.clone()]);
-    std::fs::rename(&path, path.with_file_name("renamed.jsonl")).unwrap();
+    Script::at(3).header_of_child(&child.id).turn().done().save(&scratch.home);
+    for (path, name) in [(path, "parent.jsonl"), (child.path_in(&scratch.home), "child.jsonl")] {
+        std::fs::rename(&path, path.with_file_name(name)).unwrap();
+    }
     assert_eq!(ids(), [other.id, parent.id]);
 }
 
@@ -130,5 +133,45 @@ fn changes_do_not_depend_on_the_order_in_which_files_are_read() {
         let before = if (number - 2) % 3 == 0 { number - 4 } else { number - 2 };
         let [was, now] = [before, number].map(|number| format!("0.{}.0", 200 + number));
         assert_eq!(verdict["changes"], json!([{"field": "codex_version", "was": was, "now": now}]));
+    }
+}
+
+#[test]
+fn a_predecessor_is_read_as_far_as_the_session_that_is_compared_with_it() {
+    let scratch = Scratch::new();
+    for number in 0..60 {
+        let mut log = Script::at(number * 10);
+        log.header().turn().context["model"] = "later".into();
+        log.record("turn_context", log.context.clone()).command("cat big").exits(0, &"x".repeat(100_000));
+        (0..50).for_each(|_| _ = log.command("ls").exits(0, &"x".repeat(400)));
+        log.done().save(&scratch.home);
+    }
+    assert!(
+        scratch.ask(&["scan", "--all", "--json"]).json_lines().iter().all(|verdict| verdict["changes"] == json!([]))
+    );
+}
+
+#[test]
+fn a_sub_agent_that_cannot_be_read_is_reported() {
+    let (scratch, mut parent, mut child) = (Scratch::new(), Script::at(0), Script::at(1));
+    parent.header().turn().call("wait_agent", json!({})).save(&scratch.home);
+    child.header_of_child(&parent.id).turn();
+    (0..2000).for_each(|step| _ = child.ran(&format!("make {step}")));
+    let packed = zstd::encode_all(child.text.as_bytes(), 1).unwrap();
+    std::fs::write(child.path_in(&scratch.home).with_extension("jsonl.zst"), &packed[..packed.len() - 100]).unwrap();
+    // Enough bytes in all for a brief reading.
+    std::fs::File::create(scratch.home.join("sessions/other.jsonl")).unwrap().set_len(65 << 20).unwrap();
+    assert_eq!(scratch.ask(&["scan", "--json"]).exits(1).says("incomplete frame").json_lines().len(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn tight_limits_lose_no_session() {
+    let scratch = Scratch::new();
+    (0..400).for_each(|number| _ = Script::at(number).header().turn().save(&scratch.home));
+    for limit in ["-v 300000", "-n 12"] {
+        let mut limited = scratch.program("sh");
+        limited.args(["-c", &format!("ulimit {limit} && exec \"$0\" scan --json"), env!("CARGO_BIN_EXE_hangpoint")]);
+        assert_eq!(limited.ran().exits(1).json_lines().len(), 400, "{limit}");
     }
 }

@@ -84,7 +84,7 @@ impl Files {
 pub(super) fn outweigh(files: &[File<'_>], bytes: u64) -> bool {
     let total = AtomicU64::new(0);
     let is_over = || total.load(Ordering::Relaxed) > bytes;
-    parallel::map(files, 64, |file| {
+    parallel::map(files, parallel::GLANCES, |file| {
         if !is_over() {
             total.fetch_add(file.entry.path.metadata().map_or(0, |metadata| metadata.len()), Ordering::Relaxed);
         }

@@ -8,6 +8,7 @@ mod filter;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use files::File;
@@ -20,6 +21,9 @@ use crate::diagnosis::{Log, Status, Verdict};
 use crate::parallel;
 use crate::rollout::{NotARollout, find};
 use crate::time::Time;
+
+/// With a cold cache, the disk is asked for this many files at once.
+const FETCHED_TOGETHER: usize = 32;
 
 #[derive(Debug)]
 pub struct Scan<T> {
@@ -41,7 +45,6 @@ pub struct Scan<T> {
 
 /// What is kept of a session until all are read.
 struct Scanned<T> {
-    id: Name,
     /// See [`parent_of`].
     parent: Option<Name>,
     last_at: Option<Time>,
@@ -59,6 +62,16 @@ enum Finding {
     Nothing,
 }
 
+/// One pass over the files.
+struct Pass<'a> {
+    inspector: &'a Inspector,
+    filter: &'a Filter,
+    reading: Reading,
+    is_brief: bool,
+    /// Whether a sub-agent of this parent shows in the parent's verdict, and so needs none of its own.
+    folds: &'a (dyn Fn(Name) -> bool + Sync),
+}
+
 impl Inspector {
     /// `line` makes what is listed of a verdict. It and `on_file` are called from any thread.
     pub fn scan<T: Send>(
@@ -69,87 +82,93 @@ impl Inspector {
         on_file: impl Fn() + Sync,
     ) -> Scan<T> {
         let all = files.each();
-        let is_large = self.reading.window.is_some_and(|window| files::outweigh(&all, window));
+        let is_brief = self.reading.window.is_some_and(|window| files::outweigh(&all, window));
         let wants_settings = filter.wants_settings || filter.cwd.is_some();
-        let reading = Reading { wants_settings, ..if is_large { self.reading.brief() } else { self.reading } };
+        let reading = Reading { wants_settings, ..if is_brief { self.reading.brief() } else { self.reading } };
         let in_names: LazyLock<HashSet<_>, _> =
             LazyLock::new(|| all.iter().map(|file| Name::of(find::id_in_name(&file.entry.path))).collect());
-        // A sub-agent shows in its parent's verdict, and needs none of its own.
-        let is_folded = |parent: Name| parent == Name::UNKNOWN || in_names.contains(&parent);
-        let read_all = |is_folded: &(dyn Fn(Name) -> bool + Sync)| {
-            parallel::map(&all, 2, |file| {
-                let log = self.load_if_wanted(file, filter, reading, is_folded);
-                let scanned = log.map(|log| log.map(|log| self.scan_log(log, file, filter, &line)));
-                on_file();
-                scanned
-            })
-        };
-        let mut results = read_all(&is_folded);
+        let folds = |parent| parent == Name::UNKNOWN || in_names.contains(&parent);
+        let pass = Pass { inspector: self, filter, reading, is_brief, folds: &folds };
+        let mut results = pass.over(&all, &line, on_file);
         let has_root = results.iter().flatten().flatten().any(|one| one.parent.is_none());
         // With no parent to show in, as where sub-agents name each other, they stand for themselves.
-        if !has_root && all.iter().any(|file| parent_of(file).is_some()) {
-            results = read_all(&|_| false);
+        if !has_root && all.iter().any(|file| parent_of(file, file.entry.known_identity()).is_some()) {
+            results = Pass { folds: &|_| false, ..pass }.over(&all, &line, || {});
         }
         let errors = all.iter().zip(&results).filter_map(|(file, result)| problem(file, result.as_ref().err()?));
         let (problems, read_any) = (files.problems().chain(errors).collect(), results.iter().any(Result::is_ok));
         let mut scanned: Vec<_> = results.into_iter().filter_map(|result| result.ok().flatten()).collect();
         if has_root && scanned.iter().any(|one| one.parent.is_some()) {
             // The parent's file may have been given another name.
-            let ids: HashSet<_> = scanned.iter().map(|one| one.id).collect();
+            let ids: HashSet<_> = all.iter().filter_map(|file| Some(file.entry.known_identity()?.id)).collect();
             scanned.retain(|one| one.parent.is_none_or(|parent| !ids.contains(&parent)));
         }
         Scan { problems, read_any, ..Scan::of(scanned, filter) }
     }
+}
 
-    /// `None` for a file that is too old, or a sub-agent's whose parent `is_folded` holds for.
-    fn load_if_wanted(
+impl Pass<'_> {
+    /// A result for each file, which is `None` for one that is too old or is folded into its parent.
+    fn over<T: Send>(
         &self,
-        file: &File<'_>,
-        filter: &Filter,
-        reading: Reading,
-        is_folded: impl Fn(Name) -> bool,
-    ) -> Result<Option<Log>> {
-        let (entry, is_unwanted) = (file.entry, || parent_of(file).is_some_and(&is_folded));
-        let can_tell_from_its_end = filter.active_since.is_some() && !find::is_compressed(&entry.path);
-        if is_unwanted() || can_tell_from_its_end && entry.last(reading)?.at < filter.active_since {
-            return Ok(None);
-        }
-        let log = load(&entry.path, reading, &mut ())?;
-        entry.remember(log.header());
-        if is_unwanted() {
-            return Ok(None);
-        }
-        if filter.wants_settings {
-            self.remember_outcome(entry, &log);
-        }
-        Ok(Some(log))
+        files: &[File<'_>],
+        line: &(impl Fn(&Verdict) -> T + Sync),
+        on_file: impl Fn() + Sync,
+    ) -> Vec<Result<Option<Scanned<T>>>> {
+        parallel::map(&files.iter().enumerate().collect::<Vec<_>>(), 2, |(place, file)| {
+            if self.is_brief && place % FETCHED_TOGETHER == 0 {
+                let next = files[*place..].iter().take(FETCHED_TOGETHER);
+                load::fetch_ahead(next.map(|file| file.entry.path.as_path()), self.reading);
+            }
+            let scanned = self.load(file).map(|log| self.judge(log?, file, line));
+            on_file();
+            scanned
+        })
     }
 
-    fn scan_log<T>(&self, mut log: Log, file: &File<'_>, filter: &Filter, line: impl Fn(&Verdict) -> T) -> Scanned<T> {
-        let mut verdict = self.judge(&mut log);
+    fn load(&self, file: &File<'_>) -> Result<Option<Log>> {
+        let (entry, since) = (file.entry, self.filter.active_since);
+        // It would be read only to find an error, and its parent has found none.
+        let is_known = self.is_brief && entry.is_adopted.load(Ordering::Relaxed);
+        if is_known && parent_of(file, entry.known_identity()).is_some_and(self.folds)
+            || since.is_some() && !find::is_compressed(&entry.path) && entry.last(self.reading)?.at < since
+        {
+            return Ok(None);
+        }
+        load(&entry.path, self.reading, &mut ()).map(Some)
+    }
+
+    fn judge<T>(&self, mut log: Log, file: &File<'_>, line: impl Fn(&Verdict) -> T) -> Option<Scanned<T>> {
+        let (Self { inspector, filter, .. }, identity) = (self, log.header().map(Identity::of));
+        file.entry.remember(identity);
+        let parent = parent_of(file, identity);
+        if parent.is_some_and(self.folds) {
+            return None;
+        }
+        if filter.wants_settings {
+            inspector.remember_outcome(file.entry, &log);
+        }
+        let mut verdict = inspector.judge(&mut log);
         let fits = filter.admits(&verdict.session);
         let is_listed = fits && (filter.all || verdict.went_wrong());
         match file.earlier {
             _ if !is_listed || !filter.wants_settings => {}
-            Some(earlier) => self.compare_among(&mut verdict, earlier),
-            None => self.compare(&mut verdict, log.path.as_deref()),
+            Some(earlier) => inspector.compare_among(&mut verdict, earlier, self.reading),
+            None => inspector.compare(&mut verdict, log.path.as_deref()),
         }
-        Scanned {
-            id: Name::of(log.session.id()),
-            parent: parent_of(file),
+        Some(Scanned {
+            parent,
             last_at: verdict.session.last_record_at,
             finding: fits.then(|| Finding::of(&verdict)),
             is_partial: log.from > 0,
             line: is_listed.then(|| line(&verdict)),
-        }
+        })
     }
 }
 
-/// For a file that is known to be a sub-agent's and that the user did not name: its parent, which
-/// on 0.133 a review lacks.
-fn parent_of(file: &File<'_>) -> Option<Name> {
-    let Identity { source, parent, .. } = file.entry.known_identity()?;
-    (source.is_subagent() && !file.is_named).then_some(parent)
+/// For a sub-agent that the user did not name: its parent, which on 0.133 a review lacks.
+fn parent_of(file: &File<'_>, identity: Option<Identity>) -> Option<Name> {
+    identity.filter(|identity| identity.source.is_subagent() && !file.is_named).map(|identity| identity.parent)
 }
 
 /// A folder may hold other JSON Lines, such as Codex's own history, and that is no problem.

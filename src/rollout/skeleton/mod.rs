@@ -32,7 +32,7 @@ pub struct Skeleton {
 }
 
 impl Skeleton {
-    /// For a sub-agent of this session.
+    /// For a sub-agent of this session, once all of those have their [`Self::file_name`].
     pub fn for_relative(&self) -> Self {
         Self { numbers: self.numbers.for_relative() }
     }
@@ -68,9 +68,9 @@ impl Skeleton {
     }
 
     /// The name of a sub-agent's skeleton, by which its parent's finds it.
-    pub fn file_name(&self, header: &Header) -> String {
+    pub fn file_name(&mut self, header: &Header) -> String {
         let time = header.started_at.unwrap_or(Time::from_unix_seconds(0)).utc().format("%Y-%m-%dT%H-%M-%S");
-        format!("rollout-{time}-{}.skeleton.jsonl", self.numbers.id(header.id.as_deref().unwrap_or_default()))
+        format!("rollout-{time}-{}.skeleton.jsonl", self.numbers.session_id(header.id.as_deref().unwrap_or_default()))
     }
 
     fn payload(&mut self, body: &Body<'_>, own_type: &[u8], at: Option<Time>) -> Value {
@@ -139,7 +139,7 @@ impl Skeleton {
     }
 
     fn header(&mut self, header: &Header) -> Value {
-        let parent = header.parent.as_deref().map(|id| self.numbers.id(id));
+        let parent = header.parent.as_deref().map(|id| self.numbers.session_id(id));
         let source = match header.source {
             Source::Exec => json!("exec"),
             Source::Client => json!("unknown"),
@@ -148,7 +148,7 @@ impl Skeleton {
             Source::Internal => json!({"subagent": "other"}),
         };
         json!({
-            "id": header.id.as_deref().map(|id| self.numbers.id(id)),
+            "id": header.id.as_deref().map(|id| self.numbers.session_id(id)),
             "timestamp": header.started_at,
             "cwd": folder(header.cwd.as_deref()),
             "originator": header.originator.as_deref().map(redact::originator),

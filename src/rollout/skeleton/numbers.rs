@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use crate::redact;
 use crate::rollout::digest;
 
@@ -13,8 +11,8 @@ use crate::rollout::digest;
 #[derive(Debug, Default)]
 pub struct Numbers {
     of_content: Counter,
-    /// These link a family's files, and so hold for all of them.
-    of_ids: Arc<Mutex<Counter>>,
+    /// These link a family's files, so a relative goes on from them.
+    of_sessions: Arc<Counter>,
 }
 
 type Counter = HashMap<u64, usize, foldhash::fast::RandomState>;
@@ -26,23 +24,30 @@ fn count(counter: &mut Counter, value: impl Hash) -> usize {
 
 impl Numbers {
     pub fn for_relative(&self) -> Self {
-        Self { of_ids: self.of_ids.clone(), ..Self::default() }
+        Self { of_sessions: self.of_sessions.clone(), ..Self::default() }
     }
 
     pub fn of(&mut self, value: impl Hash) -> usize {
         count(&mut self.of_content, value)
     }
 
-    /// The id of a session or a turn, or a number if it has not the form of one.
-    pub fn id(&self, id: &str) -> String {
-        allowed_or(&redact::id(id), || count(&mut self.of_ids.lock(), id))
+    /// The id, or a number if it has not the form of one.
+    pub fn session_id(&mut self, id: &str) -> String {
+        let known = self.of_sessions.get(&digest::of(id)).copied();
+        let number = || known.unwrap_or_else(|| count(Arc::make_mut(&mut self.of_sessions), id));
+        allowed_or(&redact::id(id), "session", number)
+    }
+
+    /// Of a turn, a cell or an agent.
+    pub fn id(&mut self, id: &str) -> String {
+        allowed_or(&redact::id(id), "id", || self.of(("id", id)))
     }
 
     pub fn call_id(&mut self, id: &str) -> String {
-        if id.is_empty() { String::new() } else { allowed_or(&redact::item_id(id), || self.of(("id", id))) }
+        if id.is_empty() { String::new() } else { allowed_or(&redact::item_id(id), "id", || self.of(("id", id))) }
     }
 }
 
-fn allowed_or(id: &redact::Shared, number: impl FnOnce() -> usize) -> String {
-    if id.is_withheld() { format!("id-{}", number()) } else { id.to_string() }
+fn allowed_or(id: &redact::Shared, prefix: &str, number: impl FnOnce() -> usize) -> String {
+    if id.is_withheld() { format!("{prefix}-{}", number()) } else { id.to_string() }
 }
