@@ -1,25 +1,39 @@
 //! Writing a file so that a reader sees the old one or the whole new one.
 
-use std::io::{BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 
+use crate::process;
 use crate::rollout::{Rollout, find};
 
 const CODEX_FILES: [&str; 4] = ["config.toml", "auth.json", "hooks.json", "history.jsonl"];
 
 /// The file is private to its owner, and never replaces a rollout or a file of Codex's. `-` is standard output.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    write_with(path, |path| File::options().write(true).open(path), fill)
+}
+
+/// The same, but where `path` is a pipe, it fails sooner than wait for a reader.
+pub fn write_at_once(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, process::open_pipe_without_blocking, |file| Ok(file.write_all(bytes)?))
+}
+
+fn write_with(
+    path: &Path,
+    open_pipe: fn(&Path) -> io::Result<File>,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let attempt = || -> Result<()> {
         if path == Path::new("-") {
-            return fill(&mut std::io::stdout().lock());
+            return fill(&mut io::stdout().lock());
         }
         let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         // A device or a pipe, such as /dev/stdout, cannot be replaced and need not be.
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return fill(&mut std::fs::File::options().write(true).open(&path)?);
+            return fill(&mut open_pipe(&path)?);
         }
         ensure!(!is_rollout(&path), "it is a rollout, and hangpoint never writes over one");
         let folder = dunce::canonicalize(path.parent().unwrap_or(&path))?;
@@ -33,7 +47,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
         fill(&mut file)?;
         Ok(file
             .into_inner()
-            .map_err(std::io::IntoInnerError::into_error)?
+            .map_err(io::IntoInnerError::into_error)?
             .persist(&path)
             .map(drop)
             .map_err(|error| error.error)?)
@@ -46,10 +60,6 @@ pub fn refuse_input(path: &Path, input: Option<&Path>) -> Result<()> {
     let is_input = path.is_file() && input.is_some_and(|input| same_file::is_same_file(input, path).unwrap_or(false));
     ensure!(!is_input, "cannot write {}: it is the rollout that was read", path.display());
     Ok(())
-}
-
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write(path, |file| crate::output::json::write_line(file, value).map_err(Into::into))
 }
 
 /// A skeleton reads as a rollout too, but is hangpoint's own and may be replaced.

@@ -76,7 +76,7 @@ impl Fragment for Id<'_> {
     }
 
     fn shareable(&self) -> String {
-        if crate::rollout::find::is_uuid(self.0) { self.0 } else { WITHHELD }.to_owned()
+        if crate::uuid::is_uuid(self.0) { self.0 } else { WITHHELD }.to_owned()
     }
 }
 

@@ -76,7 +76,7 @@ impl State {
         let path = self.path(kind, name)?;
         let folder = path.parent().unwrap_or(&path);
         process::create_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        atomic::write_json(&path, value)
+        atomic::write(&path, |file| Ok(crate::output::json::write_line(file, value)?))
     }
 
     /// The version that was accepted for the Codex of this name.
@@ -100,7 +100,7 @@ impl State {
         let name = format!(
             "{}_{}.json",
             run.id,
-            result.session.id.as_deref().filter(|id| crate::rollout::find::is_uuid(id)).unwrap_or(NO_SESSION)
+            result.session.id.as_deref().filter(|id| crate::uuid::is_uuid(id)).unwrap_or(NO_SESSION)
         );
         let mut result = result.clone();
         let shareable = result.sentences_mut().map(|sentence| (sentence.whole(), sentence.shareable())).collect();

@@ -9,9 +9,9 @@ use schemars::generate::SchemaSettings;
 use super::options::print;
 use super::{Cli, Exit};
 use crate::diagnosis::Verdict;
+use crate::diagnosis::check::Check;
 use crate::inspect::timeline::Timeline;
 use crate::output::report::Report;
-use crate::supervise::check::Check;
 
 #[derive(Args, Debug)]
 pub struct Schema {

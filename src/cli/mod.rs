@@ -15,10 +15,11 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
 
-use crate::output::page::inert;
+use crate::inert::inert;
 
 /// Find out where and why an OpenAI Codex CLI session hung.
 ///
@@ -81,6 +82,10 @@ pub fn main() -> i32 {
         if error.use_stderr() {
             run::discard_stale_result();
         }
+        if is_second_target(&error) {
+            complain("name one TARGET. `hangpoint scan` takes several");
+            std::process::exit(Exit::Trouble.code());
+        }
         error.exit()
     });
     let exit = cli.run().unwrap_or_else(|error| {
@@ -88,6 +93,13 @@ pub fn main() -> i32 {
         Exit::Trouble
     });
     exit.code()
+}
+
+/// clap takes the second file of a glob for a command.
+fn is_second_target(error: &clap::Error) -> bool {
+    let word = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+    error.kind() == ErrorKind::ArgumentConflict
+        && word.is_some_and(|word| Cli::command().find_subcommand(word).is_none())
 }
 
 /// Says something on stderr. It may hold a file's name, which stays text.

@@ -13,7 +13,7 @@ use super::{Exit, complain};
 use crate::codex::Role;
 use crate::process::{self, Entry};
 use crate::supervise::run::{REFUSED, run};
-use crate::supervise::{Limits, Request, Stdin, discard_result};
+use crate::supervise::{Given, Limits, Request, Stdin, discard_result};
 
 #[derive(Args, Debug)]
 #[command(after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\
@@ -46,7 +46,7 @@ pub struct Run {
     /// After a normal exit, leave running what Codex left running
     #[arg(long)]
     keep_background: bool,
-    /// Write the diagnosis as JSON: at launch, once the session is known, and at the end
+    /// Write the diagnosis as JSON: at launch, once the session is known, at a stall and at the end
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     result: Option<PathBuf>,
     /// Print the command, and launch nothing
@@ -112,13 +112,13 @@ impl Run {
             stdin: if self.stdin { Stdin::Wait } else { Stdin::Auto },
             hooks: !self.no_hooks,
             expected_version: self.expect_version,
-            limits: Limits::new([
-                self.timeout,
-                self.command_timeout,
-                self.idle_timeout,
-                self.startup_timeout,
-                self.exit_timeout,
-            ]),
+            limits: Limits::new(Given {
+                total: self.timeout,
+                command: self.command_timeout,
+                idle: self.idle_timeout,
+                startup: self.startup_timeout,
+                exit: self.exit_timeout,
+            }),
             patience: self.stall.patience(),
             keeps_background: self.keep_background,
             result_file: self.result,

@@ -15,7 +15,7 @@ pub struct Timeline {
     #[command(flatten)]
     which: Which,
     /// Show this turn, counted from 1 [default: the last]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), conflicts_with = "all")]
+    #[arg(long, value_name = "N", value_parser = turn, conflicts_with = "all")]
     turn: Option<u64>,
     /// Show every turn
     #[arg(long)]
@@ -27,6 +27,10 @@ pub struct Timeline {
     depth: Depth,
     #[command(flatten)]
     format: Format,
+}
+
+fn turn(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|number| *number > 0).ok_or("expected the number of a turn, counted from 1")
 }
 
 impl Timeline {

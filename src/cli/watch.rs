@@ -9,12 +9,16 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::Exit;
 use super::options::{ExitZero, Format, Stall, Which, prose};
 use crate::diagnosis::Verdict;
+use crate::inert::inert;
 use crate::inspect::watch::watch;
-use crate::output::page::inert;
 use crate::output::{json, status_line, text};
 use crate::time::Time;
 
+const TARGET: &str =
+    "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
+
 #[derive(Args, Debug)]
+#[command(mut_arg("word", |target| target.help(TARGET)))]
 pub struct Watch {
     #[command(flatten)]
     which: Which,

@@ -238,7 +238,7 @@ impl Hook {
 impl Fragment for Hook {
     fn whole(&self) -> String {
         let words = self.command.iter().flat_map(|command| command.split_whitespace());
-        let name = words.map(crate::rollout::shell::program_name).collect::<Vec<_>>().join(" ");
+        let name = words.map(crate::shell::program_name).collect::<Vec<_>>().join(" ");
         format!("{} {}", self.shareable(), crate::sentence::excerpt(&name, 60)).trim_end().to_owned()
     }
 

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 pub use role::Role;
 
 use crate::process::Process;
-use crate::rollout::shell::program_name;
+use crate::shell::program_name;
 
 /// `CODEX_HOME`, where an empty one counts as unset, or else `~/.codex`.
 pub fn home(given: Option<PathBuf>) -> Result<PathBuf> {

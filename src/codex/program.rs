@@ -8,6 +8,9 @@ use std::process::Command;
 
 use semver::Version;
 
+use crate::say;
+use crate::sentence::{Private, Sentence};
+
 /// How to start one Codex.
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -19,7 +22,13 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(name: &OsStr) -> Option<Self> {
+    pub fn find(name: &OsStr) -> Result<Self, Sentence> {
+        Self::look_up(name).ok_or_else(|| {
+            say!("Found no program named {}. Install Codex, or name it with --codex", Private(name.display()))
+        })
+    }
+
+    fn look_up(name: &OsStr) -> Option<Self> {
         let is_path = Path::new(name).components().count() > 1;
         let name = if is_path { std::path::absolute(name).ok()?.into() } else { name.to_owned() };
         let path = std::path::absolute(which::which(&name).ok()?).ok()?;

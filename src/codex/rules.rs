@@ -11,10 +11,8 @@ pub fn allowing(home: &Path, cwd: &Path) -> Vec<(PathBuf, u64)> {
     let files =
         layers.flat_map(|layer| fs::read_dir(layer.join("rules"))).flatten().flatten().map(|entry| entry.path());
     let rules = files.filter(|path| path.is_file() && path.extension().is_some_and(|extension| extension == "rules"));
-    let mut counts: Vec<_> = rules
-        .filter_map(|path| Some((count_allowing(&fs::read_to_string(&path).ok()?), path)))
-        .map(|(count, path)| (path, count))
-        .collect();
+    let mut counts: Vec<_> =
+        rules.filter_map(|path| fs::read_to_string(&path).ok().map(|text| (path, count_allowing(&text)))).collect();
     counts.retain(|(_, count)| *count > 0);
     counts.sort();
     counts

@@ -2,9 +2,11 @@
 
 use super::{Cause, Confidence, HangPoint, Kind, SessionInfo, Setting, Status, Verdict};
 use crate::codex::config::{DEFAULT_HOOK_TIMEOUT, Hook};
-use crate::rollout::{find, is_confining, shell};
+use crate::rollout::is_confining;
 use crate::say;
 use crate::sentence::{Id, Sentence};
+use crate::shell;
+use crate::uuid;
 
 struct Situation<'a> {
     point: &'a HangPoint,
@@ -137,17 +139,14 @@ impl Situation<'_> {
     }
 
     fn was_denied(&self) -> bool {
-        let output = self.point.last_output.as_deref().unwrap_or_default().to_ascii_lowercase();
-        ["read-only file system", "denied", "not permitted", "blocked by policy"]
-            .iter()
-            .any(|sign| output.contains(sign))
+        self.point.last_output.as_deref().is_some_and(shell::is_denial)
     }
 
     /// `hangpoint run` prints the command that keeps the role.
     fn can_resume(&self) -> bool {
         let is_over =
             matches!(self.verdict.status, Status::Unfinished | Status::Interrupted) && self.verdict.run.is_none();
-        is_over && self.point.ended.is_none() && self.session.id.as_deref().is_some_and(find::is_uuid)
+        is_over && self.point.ended.is_none() && self.session.id.as_deref().is_some_and(uuid::is_uuid)
     }
 }
 

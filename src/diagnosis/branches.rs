@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Live, ProcessInfo};
 use crate::codex::config::{Config, Hook, Server};
 use crate::process::{self, Process};
-use crate::rollout::shell;
+use crate::shell;
 use crate::time::Time;
 
 /// A child of Codex, or an orphan, with all below it.

@@ -3,7 +3,9 @@
 //! A new kind of hang is one rule in `rules` and one fixture.
 
 mod advice;
+mod amend;
 mod branches;
+pub mod check;
 mod clock;
 mod evidence;
 mod failure;
@@ -27,6 +29,7 @@ pub use verdict::*;
 
 use crate::rollout::{AbortReason, Context, Source};
 use crate::say;
+use crate::sentence::Sentence;
 use crate::session::{Ending, Past, PastEnd, Turn};
 use crate::time::Time;
 use rules::{Case, View};
@@ -53,6 +56,7 @@ pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
         error,
         ..Verdict::new(status, session_info(log))
     };
+    verdict.warnings.extend(short_interrupt(log, evidence));
     advice::add(&mut verdict);
     verdict
 }
@@ -148,16 +152,34 @@ pub fn slow_exit(log: &Log, evidence: &Evidence) -> Option<HangPoint> {
     Some(point)
 }
 
-fn earlier(log: &Log, past: &Past, evidence: &Evidence) -> Option<HangPoint> {
+fn past_wait(log: &Log, past: &Past, evidence: &Evidence) -> HangPoint {
     let case = Case { log, turn: &past.turn, context: past.context.as_ref(), evidence, view: View::Over(past.end) };
     let mut point = case.hang_point();
+    point.summarise(false);
+    point
+}
+
+/// Many press Esc and type "continue" before a wait counts as stalled, and then look for it.
+fn short_interrupt(log: &Log, evidence: &Evidence) -> Option<Sentence> {
+    let last = log.session.turn.as_ref()?;
+    let is_it = |past: &&Past| matches!(past.end, PastEnd::Interrupted(_)) && past.turn.number + 1 == last.number;
+    let point = Some(past_wait(log, log.session.past.iter().rfind(is_it)?, evidence)).filter(|point| !point.stalled)?;
+    Some(say!(
+        "{} for {} when the turn before was interrupted. That is short of a stall, but `--stall {}` shows it.",
+        point.summary,
+        crate::time::seconds(point.waited_seconds?)?,
+        evidence.patience.least()
+    ))
+}
+
+fn earlier(log: &Log, past: &Past, evidence: &Evidence) -> Option<HangPoint> {
+    let mut point = past_wait(log, past, evidence);
     let (ended, how) = match past.end {
         PastEnd::CutOff(_) => (WaitEnd::CutOff, say!("The turn was cut off here, and the session was resumed later.")),
         PastEnd::Interrupted(_) => (WaitEnd::Interrupted, say!("The wait had stalled when it was interrupted.")),
         PastEnd::Ended { .. } => (WaitEnd::Ended, say!("The wait had stalled, and then ended by itself.")),
     };
     point.ended = Some(ended);
-    point.summarise(false);
     (point.stalled || ended == WaitEnd::CutOff).then(|| point.because(how))
 }
 
@@ -189,87 +211,4 @@ pub fn settings(log: &Log) -> SessionInfo {
 /// A review's own log has no context: its child has.
 fn context(log: &Log) -> Option<&Context> {
     log.family().find_map(|member| member.session.context.as_ref())
-}
-
-impl Verdict {
-    pub fn new(status: Status, session: SessionInfo) -> Self {
-        Self {
-            schema: SCHEMA,
-            status,
-            session,
-            hang_point: None,
-            error: None,
-            unanswered_calls: Vec::new(),
-            earlier: Vec::new(),
-            changes: Vec::new(),
-            warnings: Vec::new(),
-            steps: Vec::new(),
-            read: None,
-            run: None,
-        }
-    }
-
-    /// Notes what differs from an earlier session that completed.
-    pub fn compare_with(&mut self, before: &SessionInfo) {
-        let now = &self.session;
-        let pairs = [
-            (Setting::CodexVersion, &before.codex_version, &now.codex_version),
-            (Setting::Model, &before.model, &now.model),
-            (Setting::Sandbox, &before.sandbox, &now.sandbox),
-            (Setting::ApprovalPolicy, &before.approval_policy, &now.approval_policy),
-        ];
-        let different = pairs.into_iter().filter(|(_, was, now)| was != now);
-        self.changes = different
-            .filter_map(|(field, was, now)| Some(Change { field, was: was.clone()?, now: now.clone()? }))
-            .collect();
-        if !self.changes.is_empty() {
-            advice::add(self);
-        }
-    }
-
-    /// Takes over what `hangpoint run` saw of the live session, which the file alone cannot show.
-    pub fn with_saved(self, saved: Self) -> Self {
-        let warnings = saved.warnings.iter().chain(
-            self.warnings.iter().filter(|own| saved.warnings.iter().all(|other| other.as_str() != own.as_str())),
-        );
-        let warnings = warnings.cloned().collect();
-        let was_cut_short = matches!(self.status, Status::Unfinished | Status::Interrupted);
-        let is_better_informed = match saved.status {
-            Status::Failed => true,
-            Status::Hung => was_cut_short || saved.hang_point.as_ref().is_some_and(|point| point.kind == Kind::Startup),
-            Status::Running | Status::Interrupted => was_cut_short,
-            Status::Completed | Status::Unfinished => false,
-        };
-        if !is_better_informed {
-            return Self { run: saved.run, warnings, ..self };
-        }
-        // A run that was ended while it was at work is running no longer.
-        let status = if saved.status == Status::Running { Status::Interrupted } else { saved.status };
-        Self {
-            status,
-            hang_point: saved.hang_point,
-            error: saved.error,
-            steps: saved.steps,
-            run: saved.run,
-            warnings,
-            ..self
-        }
-    }
-
-    /// The verdict on a Codex that has ended since this one was made.
-    pub fn concluded_as(mut self, status: Status) -> Self {
-        self.status = status;
-        for point in self.hang_point.iter_mut() {
-            point.summarise(false);
-            point.stalled |= status == Status::Hung;
-        }
-        advice::add(&mut self);
-        self
-    }
-
-    /// The latest moment that this verdict knows of.
-    pub fn as_of(&self) -> Option<Time> {
-        let of_run = self.run.as_ref().map(|run| run.ended_at.unwrap_or(run.started_at));
-        self.session.last_record_at.max(of_run).or(self.session.started_at)
-    }
 }

@@ -38,6 +38,9 @@ pub fn of(log: &Log, status: Status, evidence: &Evidence) -> Vec<Sentence> {
         say!("The model and policy are those at the start of the log, as its end names none.")
     });
     warn(log.session.past.len() == MOST_PAST, &|| say!("Only the last {} long waits were looked at.", MOST_PAST));
+    warn(log.session.has_dropped_calls(), &|| {
+        say!("Too many calls have no output to list them all: only the first ones and the last are.")
+    });
     warn(is_open && matches!(evidence.writer, Writer::Unknown), &|| {
         say!(
             "A Codex is running that this user has no permission to look into, so the verdict rests on the file alone."

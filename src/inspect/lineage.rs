@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::entry::{Entry, Name};
 use crate::parallel;
 use crate::rollout::{Source, find};
+use crate::uuid;
 
 #[derive(Debug)]
 pub struct Lineage {
@@ -38,7 +39,7 @@ struct Link {
 
 /// A file whose name does not tell may be younger than any.
 fn birth(entry: &Entry) -> u64 {
-    find::id_in_name(&entry.path).and_then(find::time_in_id).unwrap_or(u64::MAX)
+    find::id_in_name(&entry.path).and_then(uuid::time_in_id).unwrap_or(u64::MAX)
 }
 
 impl Link {
@@ -65,7 +66,7 @@ impl Lineage {
 
     /// The children of the session with this id and this last turn, in the order of the catalog.
     pub fn children<'a>(&self, entries: &'a [Entry], id: &str, turn_id: Option<&str>) -> Vec<&'a Entry> {
-        let since = find::time_in_id(id).unwrap_or(0);
+        let since = uuid::time_in_id(id).unwrap_or(0);
         let first_younger = |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
         // The lock is not held meanwhile: a thread that waits for the others takes on work that may need it.
         let younger = {

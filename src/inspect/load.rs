@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::diagnosis::{Log, Patience};
-use crate::rollout::{self, Body, Context, Form, Header, Reader, Record, Rollout};
+use crate::rollout::{self, Body, Context, Form, Header, Mangled, Reader, Record, Rollout};
 use crate::session::Session;
 
 /// How far before the window a policy is looked for. Codex writes one with each turn and each
@@ -87,6 +87,7 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
             window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
             continue;
         }
+        require_one_sound_session(&session, &reader, from == 0 || reading.window != Some(Reading::BRIEF))?;
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
         if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
             (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context, reading)?;
@@ -110,7 +111,17 @@ pub fn load_stream(input: impl Read, reading: Reading, observer: &mut impl Obser
     let mut session = Session::new(reading.notable);
     let reader = rollout::stream(input, &mut |record| fold(&mut session, &record, observer))?;
     reader.require_records()?;
+    require_one_sound_session(&session, &reader, true)?;
     Ok(Log::new(None, session, 0, reader))
+}
+
+/// A brief reading is too small a sample to tell a mangled file from a bad moment.
+fn require_one_sound_session(session: &Session, reader: &Reader, is_fair_sample: bool) -> Result<(), Mangled> {
+    match (session.is_merged, is_fair_sample) {
+        (true, _) => Err(Mangled::MERGED),
+        (false, true) => reader.require_sound(),
+        (false, false) => Ok(()),
+    }
 }
 
 pub(super) fn fold(session: &mut Session, record: &Record<'_>, observer: &mut impl Observer) {

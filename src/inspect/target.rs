@@ -136,7 +136,7 @@ impl Inspector {
         });
         let problem = unreadable.map(|error| format!("{error:#}")).or(catalog.problems.first().cloned());
         anyhow!(
-            "no sessions under {}{}. Set CODEX_HOME, or name a file.\n{}\
+            "no sessions under {}{}. Set CODEX_HOME, or name a file: only *.jsonl and *.jsonl.zst are looked for.\n{}\
              Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, \
              and any run with --ephemeral. `hangpoint run` catches those.",
             folder.display(),

@@ -1,8 +1,8 @@
 //! The result of `hangpoint check` as text.
 
 use super::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
-use super::text::span;
-use crate::supervise::check::{Check, Claim, Standing};
+use super::words::span;
+use crate::diagnosis::check::{Check, Claim, Standing};
 
 pub fn render(check: &Check, width: usize) -> Page {
     let mut page = Page::new(width);

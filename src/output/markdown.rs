@@ -6,7 +6,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::report::{Configuration, HangPoint, Report, Step};
-use super::text::{label, outcome, setting, span, title};
+use super::words::{label, outcome, setting, span, title};
 use crate::diagnosis::WaitEnd;
 use crate::redact::Shared;
 use crate::sentence::Count;

@@ -10,3 +10,4 @@ pub mod status_line;
 pub mod text;
 pub mod timeline;
 pub mod trace;
+pub mod words;

@@ -1,12 +1,12 @@
 //! Text for a terminal. All of it passes through [`inert`], so text from a log stays text.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::diagnosis::Status;
+use crate::inert::inert;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -23,28 +23,6 @@ pub fn style_of(status: Status) -> Style {
         Status::Unfinished | Status::Interrupted => DOUBTFUL,
         Status::Hung | Status::Failed => BAD,
     }
-}
-
-/// Whether a terminal would obey this character, or reorder the text around it.
-pub fn is_control(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// One line, with each control character spelled out.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_control) {
-        return text.into();
-    }
-    let mut line = String::new();
-    for character in text.chars() {
-        match character {
-            '\n' | '\r' | '\t' => line.push(' '),
-            _ if is_control(character) => line.extend(character.escape_unicode()),
-            _ => line.push(character),
-        }
-    }
-    line.into()
 }
 
 /// One inert line of at most `width` columns.
@@ -148,11 +126,6 @@ impl fmt::Display for Page {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn control_characters_are_spelled_out() {
-        assert_eq!(inert("a\x1b[2J\u{9b}\u{202e}\nb"), r"a\u{1b}[2J\u{9b}\u{202e} b");
-    }
 
     #[test]
     fn clipping_counts_columns() {

@@ -127,7 +127,9 @@ fn what(verdict: &Verdict) -> String {
 
 fn summary(page: &mut Page, scan: &Scan<Row>, names_paths: bool) {
     let sessions = Count(scan.sessions, "session");
-    if scan.hangs + scan.failures == 0 {
+    if scan.sessions == 0 {
+        page.line(&[(BOLD, "No session fits `--since` and `--cwd`.")]);
+    } else if scan.hangs + scan.failures == 0 {
         page.line(&[(BOLD, &format!("No hang and no failure in {sessions}."))]);
     } else {
         let (hangs, failures) = (scan.hangs, scan.failures);

@@ -1,6 +1,6 @@
 //! A wait in one line, for `watch` and `run`.
 
-use super::text::{clock, span};
+use super::words::{clock, span};
 use crate::diagnosis::HangPoint;
 use crate::sentence::excerpt;
 use crate::time::Time;

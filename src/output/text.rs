@@ -1,13 +1,9 @@
 //! One verdict on one screen, the answer first.
 
-use std::time::Duration;
-
 use super::page::{BOLD, DIM, DOUBTFUL, PLAIN, Page, clip, fit, style_of};
-use crate::diagnosis::{
-    Change, EndedBy, HangPoint, ProcessInfo, Setting, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
-};
+use super::words::{clock, end_of_run, label, outcome, setting, span, title};
+use crate::diagnosis::{Change, HangPoint, ProcessInfo, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd};
 use crate::sentence::{Count, Sentence};
-use crate::time::{self, Time};
 
 const MOST_STEPS: usize = 4;
 const MOST_EARLIER: usize = 3;
@@ -27,8 +23,12 @@ pub fn render(verdict: &Verdict, width: usize) -> Page {
         &format!("{}{confidence}", headline(verdict)),
     );
     page.gap();
-    verdict.hang_point.iter().for_each(|point| hang_point(&mut page, point));
-    verdict.error.iter().for_each(|error| turn_error(&mut page, error));
+    if let Some(point) = &verdict.hang_point {
+        hang_point(&mut page, point);
+    }
+    if let Some(error) = &verdict.error {
+        turn_error(&mut page, error);
+    }
     page.gap();
     session(&mut page, verdict);
     steps(&mut page, verdict);
@@ -42,12 +42,7 @@ pub fn render(verdict: &Verdict, width: usize) -> Page {
     page
 }
 
-pub fn title(status: Status) -> String {
-    let name: &str = status.into();
-    name[..1].to_uppercase() + &name[1..]
-}
-
-pub fn headline(verdict: &Verdict) -> String {
+fn headline(verdict: &Verdict) -> String {
     match (&verdict.hang_point, &verdict.error, verdict.earlier.len()) {
         (Some(point), ..) => point.summary.to_string(),
         (_, Some(error), _) => error.summary.to_string(),
@@ -107,7 +102,7 @@ fn whereabouts(point: &HangPoint) -> String {
 }
 
 /// A tree of processes with their ids, ages and CPU time.
-pub fn processes(page: &mut Page, all: &[ProcessInfo]) {
+fn processes(page: &mut Page, all: &[ProcessInfo]) {
     if !all.is_empty() {
         page.gap();
         page.line(&[(DIM, &format!("  {:>7} {:>7} {:>7}  {}", "pid", "age", "cpu", "command"))]);
@@ -127,11 +122,12 @@ pub fn processes(page: &mut Page, all: &[ProcessInfo]) {
 }
 
 fn turn_error(page: &mut Page, error: &TurnError) {
-    error.message.iter().for_each(|message| page.item(&clip(message, 400)));
-    error
-        .resets_at
-        .iter()
-        .for_each(|time| page.item(&format!("The limit resets at {}.", time.local("%Y-%m-%d %H:%M %:z"))));
+    if let Some(message) = &error.message {
+        page.item(&clip(message, 400));
+    }
+    if let Some(time) = error.resets_at {
+        page.item(&format!("The limit resets at {}.", time.local("%Y-%m-%d %H:%M %:z")));
+    }
 }
 
 fn session(page: &mut Page, verdict: &Verdict) {
@@ -183,33 +179,6 @@ fn session(page: &mut Page, verdict: &Verdict) {
     );
 }
 
-/// What ended a run, unless it was Codex itself or the verdict says so.
-pub fn end_of_run(by: EndedBy) -> Option<&'static str> {
-    match by {
-        EndedBy::Timeout => Some("the run reached its --timeout"),
-        EndedBy::CommandTimeout => Some("the run reached its --command-timeout"),
-        EndedBy::IdleTimeout => Some("the run reached its --idle-timeout"),
-        EndedBy::StartupTimeout => Some("the run reached its --startup-timeout"),
-        EndedBy::Signal => Some("the run was ended by a signal"),
-        EndedBy::Killed => Some("the run was ended because hangpoint was killed"),
-        EndedBy::Exit
-        | EndedBy::ExitTimeout
-        | EndedBy::Policy
-        | EndedBy::Version
-        | EndedBy::LateInput
-        | EndedBy::NotLaunched => None,
-    }
-}
-
-pub fn setting(field: Setting) -> &'static str {
-    match field {
-        Setting::CodexVersion => "Codex",
-        Setting::Model => "the model",
-        Setting::Sandbox => "the sandbox",
-        Setting::ApprovalPolicy => "approval",
-    }
-}
-
 fn steps(page: &mut Page, verdict: &Verdict) {
     if verdict.steps.iter().all(|step| matches!(step.outcome, StepOutcome::Open | StepOutcome::Aborted))
         && verdict.steps.len() < 2
@@ -233,23 +202,6 @@ fn steps(page: &mut Page, verdict: &Verdict) {
     }
 }
 
-pub fn label(tool: &str, command: Option<&str>, is_poll: bool) -> String {
-    let poll = if is_poll { "poll " } else { "" };
-    command.map_or_else(
-        || format!("{poll}{tool}"),
-        |command| format!("{poll}$ {}", &command[..command.floor_char_boundary(1000)]),
-    )
-}
-
-pub fn outcome(outcome: StepOutcome, exit_code: Option<i64>) -> String {
-    match (outcome, exit_code) {
-        (_, Some(code)) => format!("exit {code}"),
-        (StepOutcome::Answered, _) => "done".to_owned(),
-        (StepOutcome::Open, _) => "no output".to_owned(),
-        _ => <&str>::from(outcome).to_owned(),
-    }
-}
-
 fn earlier(page: &mut Page, points: &[HangPoint]) {
     let hidden = points.len().saturating_sub(MOST_EARLIER);
     if !points.is_empty() {
@@ -265,15 +217,9 @@ fn earlier(page: &mut Page, points: &[HangPoint]) {
             Some(WaitEnd::Ended) | None => "and then went on",
         };
         page.item(&format!("{} {end} ({} confidence)", point.summary, <&str>::from(point.confidence)));
-        point.command.iter().for_each(|command| page.line(&[(DIM, "    $ "), (BOLD, &clip(command, page.width - 6))]));
+        if let Some(command) = &point.command {
+            page.line(&[(DIM, "    $ "), (BOLD, &clip(command, page.width - 6))]);
+        }
         page.wrapped((PLAIN, "    "), PLAIN, &whereabouts(point));
     }
-}
-
-pub fn clock(time: Time) -> String {
-    time.local("%H:%M:%S")
-}
-
-pub fn span(seconds: f64) -> String {
-    time::brief(time::seconds(seconds).unwrap_or(Duration::ZERO))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::page::{BAD, BOLD, DIM, DOUBTFUL, PLAIN, Page, fit, style_of};
-use super::text::{clock, label, outcome, span, title};
+use super::words::{clock, label, outcome, span, title};
 use crate::inspect::timeline::{Row, Timeline, Totals, TurnTimeline};
 use crate::sentence::Count;
 use crate::session::trace::{Pursuit, condense};

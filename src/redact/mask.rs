@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::Shared;
+use super::{SENSITIVE, Shared};
 use crate::sentence::excerpt;
 
 /// In characters. With this, the longest report stays under GitHub's limit.
@@ -15,7 +15,6 @@ const LONGEST: usize = 1000;
 const SEARCHED: usize = 16 << 10;
 
 const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)+"#;
-const SENSITIVE: &str = "(?:pass|pwd|secret|token|key|auth|credential|cookie|session|signature)";
 
 static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let masks = [
@@ -23,9 +22,9 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r#"(?i)(\b(?:authorization|cookie|x-[\w-]*(?:key|token)[\w-]*)\s*:\s*)[^"'\n]+"#.to_owned(), "$1***"),
         (r"(?i)(\b(?:bearer|basic)\s+)[\w.~+/=-]{6,}".to_owned(), "$1***"),
         (r"(://)(?:[^\s/]+|[^\s/:]+:[^\s@]+)@".to_owned(), "$1***@"),
-        (format!(r#"(?i)({SENSITIVE}[\w-]*\\?["']?\s*[=:]\s*){VALUE}"#), "$1***"),
-        (format!(r"(?i)(\s--?[\w-]*{SENSITIVE}[\w-]*\s+){VALUE}"), "$1***"),
-        (format!(r"(?i)(\bsetx?\s+\S*{SENSITIVE}\S*\s+){VALUE}"), "$1***"),
+        (format!(r#"(?i)((?:{SENSITIVE})[\w-]*\\?["']?\s*[=:]\s*){VALUE}"#), "$1***"),
+        (format!(r"(?i)(\s--?[\w-]*(?:{SENSITIVE})[\w-]*\s+){VALUE}"), "$1***"),
+        (format!(r"(?i)(\bsetx?\s+\S*(?:{SENSITIVE})\S*\s+){VALUE}"), "$1***"),
         (format!(r"(\b(?:mysql\w*|mariadb|sshpass|login|7z)\b[^\n|;&]*?\s-p\s?){VALUE}"), "$1***"),
         (format!(r"(\bredis-cli\b[^\n|;&]*?\s-a\s*){VALUE}"), "$1***"),
         (format!(r#"(\s(?:-u|--user)[\s=]*["']?[^\s:]+:){VALUE}"#), "$1***"),
@@ -61,7 +60,7 @@ pub fn whole_command(command: &str) -> Shared {
         masked = masked.replace(&home, "~");
     }
     let masked = HOME.replace_all(&masked, "$1~");
-    Shared(excerpt(&crate::output::page::inert(&masked), LONGEST).into())
+    Shared(excerpt(&crate::inert::inert(&masked), LONGEST).into())
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::{Shared, is_name};
-use crate::rollout::shell::program_name;
 use crate::sentence::WITHHELD;
+use crate::shell::program_name;
 
 const MOST_WORDS: usize = 24;
 
@@ -113,6 +113,10 @@ fn cut(word: &str, place: Place) -> (String, Place) {
     let withheld = |next| (WITHHELD.to_owned(), next);
     match place {
         _ if matches!(word, "&&" | "||" | "|" | ";") => (word.to_owned(), Place::Program { is_first: false }),
+        // After a stray space, the value stands where the program would.
+        Place::Program { .. } if is_assignment(word) && word.ends_with('=') => {
+            withheld(Place::Program { is_first: false })
+        }
         Place::Program { .. } if is_assignment(word) => withheld(place),
         Place::Program { is_first } => match shown_program(word, is_first) {
             Some(name) if PRINTERS.contains(&name) => (name.to_owned(), Place::Values),
@@ -137,20 +141,20 @@ fn is_assignment(word: &str) -> bool {
 
 fn shown_program(word: &str, is_first: bool) -> Option<&str> {
     const SCRIPTS: &str = "exe bat cmd ps1 sh bash py js mjs rb pl";
+    const FOLDERS: &str = ". bin sbin .bin scripts Scripts debug release";
     let (path, name) = (word.trim_matches(['"', '\'']), program_name(word));
     let is_script = path.rsplit_once('.').is_some_and(|(_, extension)| listed(SCRIPTS, extension));
     // In PowerShell a quoted word is a string. Where a path with a space lacks its quotes, the first
     // word ends in a folder, often the user's.
-    let is_in_home = path.rsplit('/').nth(1).is_some_and(|folder| matches!(folder, "home" | "Users"));
-    let is_doubtful = path != word || path.contains(['\\', ':']) || is_in_home;
+    let may_be_a_folder = path.rsplit('/').nth(1).is_some_and(|folder| !listed(FOLDERS, folder));
+    let is_doubtful = path != word || path.contains(['\\', ':']) || may_be_a_folder;
     let is_path = path.chars().all(|c| c.is_alphanumeric() || r" ._-+~/\:".contains(c)) && !path.contains("://");
     let is_plain = is_path && (is_script || !is_doubtful) && is_name(name, 32) && super::mask::secrets(name) == name;
     (is_program(name) || is_plain && (is_first || word.starts_with("./"))).then_some(name)
 }
 
 fn flag(word: &str, place: Place) -> Option<(String, Place)> {
-    let is_sensitive =
-        |name: &str| ["pass", "token", "key", "secret", "auth", "cred"].iter().any(|part| name.contains(part));
+    let is_sensitive = |name: &str| super::SENSITIVE.split('|').any(|part| name.contains(part));
     // What follows any other flag may be its value, even if it reads like a subcommand.
     let after = |name: &str| {
         if matches!(name, "m") {
@@ -200,6 +204,9 @@ mod tests {
             ("C:/Users/Jane Doe/build.exe", "…"),
             (r"C:\Users\ann.hunter Lee\x.exe", "…"),
             ("/opt/acme/bin/deploy -e --hunter", "deploy -e …"),
+            ("/Volumes/Hunter Secret/run.sh", "…"),
+            ("../hunter plans/run.sh", "…"),
+            ("PASSWORD= hunter2 ./x", "…"),
             ("echo --hunter -x", "echo …"),
             ("curl https://x.test/?a=1&hunter", "curl …"),
             ("sk-proj-4eC39HqLyjWDarjtT1zdp7dc", "…"),

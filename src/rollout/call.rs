@@ -8,7 +8,8 @@ use memchr::memmem::Finder;
 use serde_json::Value;
 
 use super::json::Json;
-use super::{Outcome, cell, digest, shell};
+use super::{Outcome, cell, digest};
+use crate::shell;
 use crate::time;
 
 /// A call as the model made it. Most are answered at once and never looked at again, so the
@@ -104,6 +105,11 @@ impl Call {
     /// Whether this is a code cell: JavaScript that calls the other tools.
     pub fn is_cell(&self) -> bool {
         self.is_custom && self.name == "exec"
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.id.len() + self.name.len() + self.arguments.len()
     }
 
     /// The arguments as text; for a cell, its source.

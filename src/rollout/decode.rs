@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::envelope::Envelope;
 use super::json::Json;
 use super::record::{AbortReason, Context, Failure, Finished, Header, Phase, Source, Usage, UserItem, Work};
-use super::{Body, Call, Form, Output, digest, shell};
+use super::{Body, Call, Form, Output, digest};
+use crate::shell;
 use crate::time::Time;
 
 /// The meaning of a line, or `None` if no rollout is known to hold its like.
@@ -33,7 +34,7 @@ fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     let line = envelope.payload;
     let has = |key: &str| line.members().any(|(name, _)| name == key.as_bytes());
     let has_session_id =
-        || line.get("id").text().is_some_and(|id| super::find::is_uuid(&id)) && line.members().count() <= 3;
+        || line.get("id").text().is_some_and(|id| crate::uuid::is_uuid(&id)) && line.members().count() <= 3;
     match envelope.kind {
         b"" if has("record_type") => Some(Body::Other),
         b"" if has("timestamp") && (has("id") && has("instructions") || has_session_id()) => {

@@ -34,6 +34,14 @@ impl<'a> Envelope<'a> {
         Some(Self { at: Some(Time::parse(time)?), form, kind, payload })
     }
 
+    /// Reads a record that other text follows, such as a comma or a shell's prompt, and returns that too.
+    pub fn parse_start(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (record, rest) = text.split_at(text.starts_with(b"{").then(|| Json::new(text).raw().len())?);
+        // A part of a record can read as a bare one.
+        let is_own = |envelope: &Self| envelope.form != Form::Bare || !rest.iter().any(|byte| b"\"}".contains(byte));
+        Some((Self::parse(record).filter(is_own)?, rest.trim_ascii_start()))
+    }
+
     /// Reads a line in any order and spacing, if all of it is a JSON object.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let json = Json::new(line);

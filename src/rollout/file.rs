@@ -3,18 +3,18 @@
 use std::borrow::Borrow;
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memmem::Finder;
 use memchr::memrchr;
 use memmap2::{Mmap, MmapOptions};
 
 use super::reader::LONGEST_LINE;
+use super::unpack::{self, unpacked};
 use super::{Body, Reader, Record};
 
 /// Mapped pages count as resident memory, so each thread maps only this much at a time.
@@ -26,7 +26,6 @@ const FIRST_READ: usize = 8 << 10;
 const READ: usize = 32 << 10;
 /// The header with its instructions and the first policy mostly lie within this.
 const USUAL_HEAD: u64 = 40 << 10;
-const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
 /// An open rollout file.
 pub struct Rollout {
@@ -46,8 +45,7 @@ impl Rollout {
 
     /// Whether it can be read from the middle, which zstd and UTF-16 cannot.
     pub fn is_seekable(&self) -> Result<bool> {
-        let start = self.bytes(0, 4)?;
-        Ok(![ZSTD_MAGIC, &[0xff, 0xfe], &[0xfe, 0xff]].iter().any(|magic| start.starts_with(magic)))
+        Ok(!unpack::is_needed(&self.bytes(0, 4)?))
     }
 
     pub fn is_cached(&self) -> bool {
@@ -124,7 +122,7 @@ impl Rollout {
     /// The first thing that `find` makes of a record, within about the first `limit` bytes.
     pub fn find_at_start<T>(&self, limit: u64, find: impl FnMut(Record<'_>) -> Option<T>) -> Result<Option<T>> {
         let mut reader = Reader::at(0);
-        let found = find_first(decoded(self.cursor(0, self.len))?, &mut reader, limit, find)?;
+        let found = find_first(unpacked(self.cursor(0, self.len))?, &mut reader, limit, find)?;
         reader.require_records()?;
         Ok(found)
     }
@@ -207,7 +205,7 @@ impl<F: Borrow<File>> Read for Cursor<F> {
 /// Reads a whole stream, which may be zstd or UTF-16.
 pub fn stream(input: impl Read, sink: &mut impl FnMut(Record<'_>)) -> Result<Reader> {
     let mut reader = Reader::at(0);
-    pump(decoded(input)?, READ, &mut reader, sink, &Cell::new(false))?;
+    pump(unpacked(input)?, READ, &mut reader, sink, &Cell::new(false))?;
     Ok(reader)
 }
 
@@ -228,15 +226,6 @@ fn find_first<T>(
     };
     pump(input, FIRST_READ, reader, &mut sink, &done)?;
     Ok(found)
-}
-
-fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl Read + 'a> {
-    let mut input = BufReader::with_capacity(FIRST_READ, input);
-    let plain: Box<dyn Read> = match input.fill_buf()?.starts_with(ZSTD_MAGIC) {
-        true => Box::new(zstd::Decoder::new(input)?),
-        false => Box::new(input),
-    };
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(plain))
 }
 
 thread_local! {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use walkdir::WalkDir;
 
 use crate::time::Time;
+use crate::uuid::is_uuid;
 
 /// The folders of a home that hold rollouts.
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -82,20 +83,6 @@ pub fn is_named_by_codex(path: &Path) -> bool {
 pub fn id_in_name(path: &Path) -> Option<&str> {
     let rest = stem(path)?.strip_prefix(b"rollout-")?.get("2027-01-02T09-35-43-".len()..)?;
     str::from_utf8(rest.get(..36)?).ok().filter(|id| is_uuid(id))
-}
-
-pub fn is_uuid(text: &str) -> bool {
-    let fits = |(index, byte): (usize, u8)| {
-        if matches!(index, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
-    };
-    text.len() == 36 && text.bytes().enumerate().all(fits)
-}
-
-/// When a thread or a turn was made, in Unix milliseconds. Only version 7 UUIDs tell.
-pub fn time_in_id(id: &str) -> Option<u64> {
-    let part = |digits| u64::from_str_radix(digits, 16).ok();
-    let id = Some(id).filter(|id| is_uuid(id) && id.as_bytes()[14] == b'7')?;
-    Some(part(&id[..8])? << 16 | part(&id[9..13])?)
 }
 
 /// The `CODEX_HOME` that a rollout lies in, if it lies in one.

@@ -17,16 +17,18 @@ mod platform;
 mod printed;
 mod reader;
 mod record;
-pub mod shell;
+mod refusal;
 pub mod skeleton;
+mod unpack;
 
 pub use call::{Action, Call, Handle, Invocation, Plan};
 pub use file::{Rollout, stream};
 pub use output::{Outcome, Output};
 pub use platform::Platform;
 pub use printed::Printed;
-pub use reader::{Damage, NotARollout, Reader};
+pub use reader::{Damage, Reader};
 pub use record::{
     AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase, Record, Source, Usage,
     UserItem, Work, is_confining,
 };
+pub use refusal::{Mangled, NotARollout};

@@ -8,12 +8,17 @@ use memchr::{memchr, memchr_iter};
 
 use super::envelope::{Envelope, OPENING};
 use super::line::Line;
-use super::{Body, Form, Mark, Record, decode};
+use super::{Body, Form, Mangled, Mark, NotARollout, Record, decode};
 
 /// The longest line that is read. The longest reported is 23 MB.
 pub const LONGEST_LINE: usize = 256 << 20;
 /// After this many lines in a row with no record, the input is taken for something else.
 const MOST_STRAY_LINES: u64 = 100_000;
+
+/// Longer text that is no record may be the remains of one.
+const LONGEST_STRAY: usize = 1000;
+/// With this many records cut short, and one for every so many whole ones, it was no accident.
+const MANY_LOST: u64 = 4;
 
 static RECORD_START: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(OPENING));
 
@@ -42,14 +47,17 @@ pub struct Reader {
     records: u64,
     stray_lines: u64,
     /// What the input is instead, going by its first line that is no record.
-    other_format: Option<&'static str>,
+    other_format: Option<NotARollout>,
+    mangled: Option<Mangled>,
+    /// Records that were cut short and not written again.
+    lost: u64,
 }
 
 impl Reader {
     pub fn at(offset: u64) -> Self {
         let line = (offset == 0).then_some(1);
         let (searched, damage) = Default::default();
-        Self { offset, line, searched, damage, records: 0, stray_lines: 0, other_format: None }
+        Self { offset, line, searched, damage, records: 0, stray_lines: 0, other_format: None, mangled: None, lost: 0 }
     }
 
     /// Reads the whole lines in `bytes`, and returns how many bytes that was. The rest begins the next call's.
@@ -70,17 +78,23 @@ impl Reader {
         if rest.is_empty() { Ok(()) } else { self.read_line(rest, false, sink) }
     }
 
-    pub fn has_records(&self) -> bool {
+    fn has_records(&self) -> bool {
         self.records > 0
     }
 
     /// Fails, naming the cause, unless a record of a rollout was read.
     pub fn require_records(&self) -> Result<()> {
-        match self.other_format {
-            _ if self.has_records() => Ok(()),
-            Some(format) => bail!(NotARollout(format)),
-            None => bail!(NotARollout("it is empty. Codex may have been stopped before it wrote anything")),
+        if !self.has_records() {
+            self.require_sound()?;
+            bail!(self.other_format.unwrap_or(NotARollout::EMPTY));
         }
+        Ok(())
+    }
+
+    /// Fails, naming the cause, if too much is lost for the records that were read to mean anything.
+    pub fn require_sound(&self) -> Result<(), Mangled> {
+        let is_cut = self.has_records() && self.lost >= MANY_LOST.max(self.records / MANY_LOST);
+        self.mangled.or(is_cut.then_some(Mangled::CUT)).map_or(Ok(()), Err)
     }
 
     fn check_length(&self, length: usize) -> Result<()> {
@@ -128,15 +142,18 @@ impl Reader {
         if let Some(envelope) = Envelope::parse(line) {
             return self.emit(&envelope, indent, sink);
         }
-        // A write was cut short and tried again, or two writers met.
+        // A write was cut short and tried again, two writers met, or something was put around the record.
         let starts =
             RECORD_START.find_iter(line).filter(|start| *start > 0 && Envelope::glance(&line[*start..]).is_some());
         let mut from = 0;
         for to in starts.chain([line.len()]) {
-            let piece = &line[from..to];
-            match Envelope::parse(piece) {
-                Some(envelope) => self.emit(&envelope, indent + from, sink),
-                None => self.note_torn(piece, line.get(to..).unwrap_or_default()),
+            let mut piece = &line[from..to];
+            while let Some((envelope, rest)) = Envelope::parse_start(piece) {
+                self.emit(&envelope, indent + to - piece.len(), sink);
+                piece = rest;
+            }
+            if !piece.is_empty() {
+                self.note_torn(piece, &line[to..]);
             }
             from = to;
         }
@@ -144,18 +161,15 @@ impl Reader {
 
     fn note_torn(&mut self, piece: &[u8], following: &[u8]) {
         self.damage.torn += 1;
-        self.other_format.get_or_insert(match piece {
-            b"{" | b"[" | [b'[', b'{', ..] => "it is one JSON document, not a record on each line. `jq -c` converts it",
-            [b'{', ..] => "it holds no whole record",
-            [0x1f, 0x8b, ..] | [b'P', b'K', ..] => "it is a gzip or zip archive. Unpack it first",
-            _ => "it is not JSON Lines",
-        });
+        self.other_format.get_or_insert(NotARollout::with_text(piece));
+        self.mangled = self.mangled.or_else(|| Mangled::with_text(piece));
         let was_retried = following.starts_with(piece);
         let body = Envelope::glance(piece).as_ref().and_then(decode::body);
         let harmless =
             matches!(body, Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. }));
         // Stray text, such as the fence around a pasted log, was never part of a record.
-        let is_stray = !piece.starts_with(b"{") && !piece.ends_with(b"}");
+        let is_stray = !piece.starts_with(b"{") && !piece.ends_with(b"}") && piece.len() <= LONGEST_STRAY;
+        self.lost += u64::from(!was_retried && piece.starts_with(b"{"));
         if !was_retried && !harmless && !is_stray {
             self.damage.last_loss = Some(self.offset);
         }
@@ -170,7 +184,9 @@ impl Reader {
                 body
             }
             None => {
-                self.other_format.get_or_insert_with(|| other_format(envelope));
+                self.other_format.get_or_insert_with(|| NotARollout::with_object(envelope));
+                self.mangled =
+                    self.mangled.or(Mangled::with_bare(envelope.kind).filter(|_| envelope.form == Form::Bare));
                 self.damage.unknown_at_end += 1;
                 if envelope.form == Form::Bare || !self.has_records() {
                     return;
@@ -183,26 +199,3 @@ impl Reader {
         sink(Record { mark, form: envelope.form, body, source: (envelope.kind, envelope.payload) });
     }
 }
-
-fn other_format(envelope: &Envelope<'_>) -> &'static str {
-    let has = |key| !envelope.payload.get(key).is_null();
-    if [&b"thread."[..], b"turn.", b"item."].iter().any(|prefix| envelope.kind.starts_with(prefix)) || has("msg") {
-        "it is the output of `codex exec --json`. Name its thread_id instead, or the file under CODEX_HOME/sessions"
-    } else if has("session_id") && has("ts") {
-        "it is Codex's history.jsonl, which holds only prompts. Rollouts are under CODEX_HOME/sessions"
-    } else {
-        "it is JSON Lines, but holds no record of a type that Codex is known to write"
-    }
-}
-
-/// The input is something else, and this is what.
-#[derive(Debug)]
-pub struct NotARollout(&'static str);
-
-impl std::fmt::Display for NotARollout {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "not a Codex rollout: {}", self.0)
-    }
-}
-
-impl std::error::Error for NotARollout {}

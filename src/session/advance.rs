@@ -33,7 +33,7 @@ impl Turn {
                 return self.complete(None, self.last_at);
             }
             Body::Context(_) if self.stage == Stage::Preparing => self.progress(Stage::Admitting, mark),
-            Body::Context(_) if self.era == Era::Unmarked => self.usages.0 = 0,
+            Body::Context(_) if self.era == Era::Unmarked => self.usages = 0,
             Body::ReviewStarted => self.progress(Stage::Reviewing, mark),
             Body::ReviewEnded { has_result } => {
                 self.did_chore = *has_result;
@@ -50,7 +50,7 @@ impl Turn {
             Body::TurnAborted(reason) => self.ending = Some(Ending::Aborted { reason: *reason, at: mark.at }),
             Body::Error(failure) => self.error = Some(failure.clone()),
             Body::Usage(usage) => {
-                self.usages = (self.usages.0 + 1, mark.at);
+                (self.usages, self.last_usage_at) = (self.usages + 1, mark.at);
                 self.stream_ended |= self.stage == Stage::Calling { answering: false };
                 usage.keep_in(&mut self.usage);
             }
@@ -85,7 +85,7 @@ impl Turn {
     }
 
     fn enter(&mut self, stage: Stage, mark: Mark) {
-        (self.stage, self.stage_began, self.usages) = (stage, mark, (0, None));
+        (self.stage, self.stage_began, self.usages, self.last_usage_at) = (stage, mark, 0, None);
     }
 
     fn progress(&mut self, stage: Stage, mark: Mark) {

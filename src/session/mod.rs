@@ -19,8 +19,9 @@ pub use running::{Link, Origin, Task};
 pub use step::{Answer, Step};
 pub use turn::{Ending, Era, Polling, Stage, Turn};
 
-use crate::rollout::{AbortReason, Body, Context, Form, Header, Mark, Record, UserItem, find};
+use crate::rollout::{AbortReason, Body, Context, Form, Header, Mark, Record, UserItem};
 use crate::time::{Time, between};
+use crate::uuid;
 use pairing::Pairing;
 use running::Running;
 
@@ -44,6 +45,10 @@ pub struct Session {
     pub records_nested_ends: bool,
     /// Whether it has called on sub-agents or a review in the part that was folded.
     pub has_delegated: bool,
+    /// Whether a header stands where Codex cannot have written it, as after `cat a.jsonl b.jsonl`.
+    pub is_merged: bool,
+    /// Of the first record that was folded.
+    first_at: Option<Time>,
     pairing: Pairing,
     running: Running,
     /// Waits shorter than this are forgotten when they end.
@@ -101,6 +106,8 @@ impl Session {
             records_stream_ends: false,
             records_nested_ends: false,
             has_delegated: false,
+            is_merged: false,
+            first_at: None,
             pairing: Pairing::default(),
             running: Running::default(),
             notable,
@@ -124,6 +131,11 @@ impl Session {
         self.pairing.unanswered()
     }
 
+    /// Whether there were too many of them to keep.
+    pub fn has_dropped_calls(&self) -> bool {
+        self.pairing.has_dropped
+    }
+
     /// Whether the call at this offset is open, or began work that still runs.
     pub fn awaits(&self, offset: u64) -> bool {
         self.running.began_at(offset)
@@ -137,7 +149,7 @@ impl Session {
 
     pub fn apply(&mut self, record: &Record<'_>) {
         match &record.body {
-            Body::Header(header) => self.read_header(header),
+            Body::Header(header) => self.read_header(header, record.mark.at),
             Body::Context(context) => self.context = Some(context.clone()),
             Body::StreamEnded => self.records_stream_ends = true,
             Body::ReviewStarted => self.has_delegated = true,
@@ -152,7 +164,7 @@ impl Session {
         if self.beginning == Beginning::NothingYet {
             self.beginning = Beginning::Midway { marks_turns: false };
         }
-        self.last_at = record.mark.at.or(self.last_at);
+        (self.first_at, self.last_at) = (self.first_at.or(record.mark.at), record.mark.at.or(self.last_at));
         self.records_nested_ends = matches!(record.form, Form::Paginated(_));
         if !matches!(record.body, Body::Other | Body::Header(_)) {
             self.advance_turn(record);
@@ -160,10 +172,19 @@ impl Session {
     }
 
     /// Only the first header is the file's own. It repeats, and a fork copies its parent's.
-    fn read_header(&mut self, header: &Header) {
+    fn read_header(&mut self, header: &Header, written_at: Option<Time>) {
+        let is_before = |first: Option<Time>, second| first.is_some() && first < second;
+        let is_misplaced = self.turn.is_some() && is_before(written_at, self.first_at);
         match &self.header {
-            Some(own) => self.forked |= own.id != header.id,
+            Some(own) if own.id == header.id => {}
+            Some(own) => {
+                // An ancestor began earlier, and the copy of its header was written later.
+                let is_younger = is_before(own.started_at, header.started_at) && own.parent != header.id;
+                self.is_merged |= is_younger || is_misplaced;
+                self.forked = true;
+            }
             None => {
+                self.is_merged |= is_misplaced;
                 self.forked = header.parent.is_some();
                 self.last_at = self.last_at.or(header.started_at);
                 self.header = Some(header.clone());
@@ -220,7 +241,7 @@ impl Session {
         match (record.form, header.own_history_from) {
             (Form::Paginated(ordinal), Some(own)) => ordinal < own,
             _ => {
-                let [turn, thread] = [turn_id, header.id.as_deref()].map(|id| find::time_in_id(id?));
+                let [turn, thread] = [turn_id, header.id.as_deref()].map(|id| uuid::time_in_id(id?));
                 turn.is_some() && turn < thread
             }
         }
@@ -230,7 +251,7 @@ impl Session {
     fn retire(&mut self, turn: Turn, next: Mark) {
         let began = self.header.as_ref().and_then(|header| header.started_at);
         let in_copy = self.forked && between(began, turn.last_at).is_some_and(|span| span < COPY_TIME);
-        if turn.inherited || in_copy && turn.id.as_deref().is_none_or(|id| !find::is_uuid(id)) {
+        if turn.inherited || in_copy && turn.id.as_deref().is_none_or(|id| !uuid::is_uuid(id)) {
             return self.pairing.forget_from(turn.started.offset);
         }
         let end = match turn.interrupted_at() {

@@ -221,7 +221,7 @@ impl Progress {
 
 fn pursuit_of(turn: &Turn) -> Pursuit {
     match turn.stage {
-        Stage::Preparing | Stage::Admitting if turn.usages.0 == 0 => Pursuit::Other,
+        Stage::Preparing | Stage::Admitting if turn.usages == 0 => Pursuit::Other,
         Stage::Reviewing => Pursuit::Subagents,
         _ => turn.batch.front().map_or(Pursuit::Model, pursuit_of_step),
     }
@@ -239,7 +239,7 @@ fn pursuit_of_step(step: &Step) -> Pursuit {
 
 impl TurnTrace {
     /// Moves time that was charged to one pursuit to another, once it is known better.
-    pub fn recharge(&mut self, from: Pursuit, to: Pursuit, span: Duration) {
+    fn recharge(&mut self, from: Pursuit, to: Pursuit, span: Duration) {
         let span = span.min(self.totals[from as usize]);
         self.totals[from as usize] -= span;
         self.totals[to as usize] += span;

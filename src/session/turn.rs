@@ -27,8 +27,9 @@ pub struct Turn {
     /// The last time that the turn made progress.
     pub quiet_since: Option<Time>,
     pub last_at: Option<Time>,
-    /// The `token_count` records since the stage began, and the time of the last.
-    pub usages: (u64, Option<Time>),
+    /// The `token_count` records since the stage began.
+    pub usages: u64,
+    pub last_usage_at: Option<Time>,
     pub usage: Option<Usage<'static>>,
     /// The open calls of the latest response. An interrupt's answer leaves a call here.
     pub batch: VecDeque<Step>,
@@ -106,7 +107,8 @@ impl Turn {
             stage_began: started,
             quiet_since: started.at,
             last_at: started.at,
-            usages: (0, None),
+            usages: 0,
+            last_usage_at: None,
             usage: None,
             batch: VecDeque::new(),
             finished: Vec::new(),
@@ -145,7 +147,7 @@ impl Turn {
     /// Whether the last item is the answer that ends a turn without markers.
     pub fn ends_unmarked(&self) -> bool {
         match self.stage {
-            Stage::Said { phase: Some(Phase::Commentary), .. } => self.era != Era::Marked && self.usages.0 > 0,
+            Stage::Said { phase: Some(Phase::Commentary), .. } => self.era != Era::Marked && self.usages > 0,
             Stage::Said { .. } => self.era != Era::Marked,
             _ => false,
         }

@@ -21,9 +21,18 @@ pub struct Limits {
     pub exit: Option<Duration>,
 }
 
+/// What the user gave: `None` is the default, zero is no limit, and any other figure is firm.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Given {
+    pub total: Option<Duration>,
+    pub command: Option<Duration>,
+    pub idle: Option<Duration>,
+    pub startup: Option<Duration>,
+    pub exit: Option<Duration>,
+}
+
 impl Limits {
-    /// From what the user gave: `None` is the default, zero is no limit, and any other figure is firm.
-    pub fn new([total, command, idle, startup, exit]: [Option<Duration>; 5]) -> Self {
+    pub fn new(Given { total, command, idle, startup, exit }: Given) -> Self {
         let is_on = |span: &Duration| !span.is_zero();
         let allowance = |given: Option<Duration>, usual| {
             Some(given.map_or(Allowance::Usual(usual), Allowance::Firm)).filter(|limit| is_on(&limit.span()))

@@ -1,5 +1,6 @@
 //! Launching Codex under guard: `run`, and the rehearsals of `check`.
 
+mod account;
 pub mod check;
 mod input;
 mod limits;
@@ -15,6 +16,6 @@ mod view;
 mod watchdog;
 
 pub use input::Stdin;
-pub use limits::Limits;
+pub use limits::{Given, Limits};
 pub use plan::Request;
 pub use record::discard_result;

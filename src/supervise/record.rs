@@ -1,4 +1,4 @@
-//! Telling how a run stands: on stderr, in `--result`, and in the state folder if it went wrong.
+//! Recording how a run stands: in `--result`, and in the state folder if it went wrong.
 
 use std::fs;
 use std::path::Path;
@@ -6,19 +6,17 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Request;
+use super::account::Account;
 use super::run::{REFUSED, TIMED_OUT};
 use super::streams::Outlet;
 use super::watchdog::Ending;
-use crate::diagnosis::{EndedBy, ProcessInfo, Run, SessionInfo, Status, Verdict};
-use crate::output::{status_line, text};
-use crate::process::{Stop, quote};
-use crate::sentence::{Count, Sentence, excerpt};
+use crate::diagnosis::{EndedBy, Run, SessionInfo, Status, Verdict};
+use crate::output::{json, status_line};
+use crate::process::Stop;
+use crate::sentence::{Count, Sentence};
 use crate::state::State;
 use crate::time::Time;
 use crate::{atomic, say};
-
-const MARK: &str = "hangpoint: ";
-const MOST_LISTED: usize = 12;
 
 /// Removes an older run's result, and never a file that is something else.
 pub fn discard_result(path: &Path) {
@@ -29,6 +27,7 @@ pub fn discard_result(path: &Path) {
 
 pub struct Recorder<'a> {
     request: &'a Request,
+    stdout: Outlet,
     pub stderr: Outlet,
     pub run: Run,
     /// As Codex told it, for a run that has no rollout.
@@ -41,7 +40,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(request: &'a Request, started_at: Time, stderr: Outlet) -> Self {
+    pub fn new(request: &'a Request, started_at: Time, stdout: Outlet, stderr: Outlet) -> Self {
         let run = Run {
             // Sorts by time, which the state folder relies on.
             id: format!("{}-{:08x}", started_at.utc().format("%Y%m%dT%H%M%S%3fZ"), std::process::id()),
@@ -57,6 +56,7 @@ impl<'a> Recorder<'a> {
         };
         Self {
             request,
+            stdout,
             stderr,
             run,
             codex_version: None,
@@ -79,23 +79,23 @@ impl<'a> Recorder<'a> {
         result
     }
 
+    /// It never waits for a reader, which would hold up the deadlines.
     fn write(&self, result: &Verdict) -> Result<()> {
-        self.request
-            .result_file
-            .as_ref()
-            .filter(|_| !self.request.is_dry_run)
-            .map_or(Ok(()), |path| atomic::write_json(path, result))
+        match self.request.result_file.as_deref().filter(|_| !self.request.is_dry_run) {
+            Some(path) if path == "-" => self.stdout.add(String::from_utf8_lossy(&json::line(result)).into_owned()),
+            Some(path) => atomic::write_at_once(path, &json::line(result))?,
+            None => {}
+        }
+        Ok(())
     }
 
-    /// Whether the result file holds this run's result, and not an earlier or a later one's.
-    fn owns_result_file(&self) -> bool {
-        let text = self
-            .request
-            .result_file
-            .as_ref()
-            .filter(|path| path.is_file())
-            .and_then(|path| fs::read_to_string(path).ok());
-        text.is_some_and(|text| text.contains(&self.run.id))
+    /// A caller that has killed hangpoint may have begun its next run with the same file.
+    fn write_last(&self, result: &Verdict) -> Result<()> {
+        let is_own =
+            |path: &Path| path.is_file() && fs::read_to_string(path).is_ok_and(|text| text.contains(&self.run.id));
+        let is_left =
+            self.run.ended_by == Some(EndedBy::Killed) && !self.request.result_file.as_deref().is_some_and(is_own);
+        if is_left { Ok(()) } else { self.write(result) }
     }
 
     /// Replaces an older run's result, or where it cannot, at least removes that.
@@ -112,10 +112,9 @@ impl<'a> Recorder<'a> {
 
     /// Saves the evidence now: on Windows, a hangpoint that is killed outright gets no later chance.
     pub fn stalled(&mut self, verdict: &Verdict) {
-        verdict
-            .hang_point
-            .iter()
-            .for_each(|point| self.stderr.say(format_args!("stalled: {}", status_line::render(point, Time::now()))));
+        if let Some(point) = &verdict.hang_point {
+            self.stderr.say(format_args!("stalled: {}", status_line::render(point, Time::now())));
+        }
         if verdict.status == Status::Hung {
             self.update(verdict);
             self.save(&self.result(verdict).concluded_as(Status::Hung));
@@ -134,12 +133,14 @@ impl<'a> Recorder<'a> {
         (self.run.ended_by, self.run.ended_at) = (Some(by), Some(Time::now()));
         let result = self.result(&verdict);
         if result.status == Status::Hung {
-            self.print(&verdict);
+            self.account().print(&verdict);
             self.save(&result);
         }
-        result.error.iter().for_each(|error| self.stderr.say(format_args!("{}.", error.summary)));
+        if let Some(error) = &result.error {
+            self.stderr.say(format_args!("{}.", error.summary));
+        }
         // A result that could not be written was the reason, or is told by the exit code anyway.
-        let _ = (by != EndedBy::Killed || self.owns_result_file()).then(|| self.write(&result));
+        let _ = self.write_last(&result);
         code
     }
 
@@ -167,14 +168,13 @@ impl<'a> Recorder<'a> {
         };
         self.warn_of(&verdict, by, code, ending.policy_confirmed);
         let (result, went_wrong) = (self.result(&verdict), code != 0 || verdict.status != Status::Completed);
-        // A caller that has killed hangpoint may have begun its next run with the same file.
-        let written = if by != EndedBy::Killed || self.owns_result_file() { self.write(&result) } else { Ok(()) };
+        let written = self.write_last(&result);
         if went_wrong {
             self.save(&result);
         } else if self.is_saved {
             self.state.forget_run(&self.run.id);
         }
-        self.tell(&verdict, by, went_wrong);
+        self.account().tell(&self.run, &verdict, went_wrong);
         self.last = Some(verdict);
         written.map_or_else(
             |error| {
@@ -187,7 +187,9 @@ impl<'a> Recorder<'a> {
 
     pub fn lost_output(&mut self, bytes: usize) {
         self.warn(say!("Up to {} of Codex's stdout could not be handed over.", Count(bytes as u64, "byte")));
-        self.last.take().inspect(|verdict| self.update(verdict));
+        if let Some(verdict) = self.last.take() {
+            self.update(&verdict);
+        }
     }
 
     fn warn_of(&mut self, verdict: &Verdict, by: EndedBy, code: i32, policy_confirmed: bool) {
@@ -210,56 +212,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn tell(&self, verdict: &Verdict, by: EndedBy, went_wrong: bool) {
-        if let Some(reason) = text::end_of_run(by) {
-            self.stderr.say(reason);
-        }
-        if went_wrong {
-            self.print(verdict);
-        } else {
-            verdict.warnings.iter().for_each(|warning| self.stderr.say(format_args!("warning: {warning}")));
-        }
-        match by {
-            EndedBy::Exit => self.list("ended a leftover", &self.run.ended_processes),
-            _ if self.run.survivors.is_empty() => self
-                .stderr
-                .say(say!("ended {}, and none is left.", Count(self.run.ended_processes.len() as u64, "process"))),
-            _ => {}
-        }
-        self.list("could not end", &self.run.survivors);
-        if let Some(id) = verdict.session.id.as_ref().filter(|_| went_wrong) {
-            let request = self.request;
-            let home = Some(&request.home).filter(|home| crate::codex::home(None).ok().as_ref() != Some(home));
-            let home = home.map(|home| format!(" --codex-home {}", quote(&home.to_string_lossy()))).unwrap_or_default();
-            let codex = if request.codex == "codex" {
-                String::new()
-            } else {
-                format!(" --codex {}", quote(&request.codex.to_string_lossy()))
-            };
-            let hooks = if request.hooks { "" } else { " --no-hooks" };
-            if verdict.session.path.is_some() {
-                self.stderr.say(format_args!(
-                    "to resume: hangpoint run --role {}{codex}{home}{hooks} continue -- resume {}",
-                    request.role.name(),
-                    quote(id)
-                ));
-            }
-            self.stderr.say(format_args!("to report: hangpoint report{home} {}", quote(id)));
-        }
-    }
-
-    fn list(&self, what: &'static str, processes: &[ProcessInfo]) {
-        for process in processes.iter().take(MOST_LISTED) {
-            self.stderr.say(format_args!("{what}: process {}, {}", process.pid, excerpt(&process.command, 100)));
-        }
-        if processes.len() > MOST_LISTED {
-            self.stderr.say(say!("{}: {} more, which --result lists", what, processes.len() - MOST_LISTED));
-        }
-    }
-
-    fn print(&self, verdict: &Verdict) {
-        let page = text::render(&Verdict { run: None, ..verdict.clone() }, 80 - MARK.len()).to_string();
-        let page = if self.request.is_styled { page } else { anstream::adapter::strip_str(&page).to_string() };
-        self.stderr.add(page.lines().map(|line| format!("{}\n", format!("{MARK}{line}").trim_end())).collect());
+    fn account(&self) -> Account<'_> {
+        Account { request: self.request, stderr: &self.stderr }
     }
 }

@@ -25,7 +25,7 @@ use crate::time::Time;
 pub const TIMED_OUT: i32 = 124;
 /// A guard ended or refused the run, or hangpoint itself failed.
 pub const REFUSED: i32 = 125;
-pub const NOT_FOUND: i32 = 127;
+const NOT_FOUND: i32 = 127;
 
 /// An end before Codex was launched.
 struct Early {
@@ -48,16 +48,10 @@ struct Runner<'a> {
 /// Returns the exit code.
 pub fn run(request: &Request, guard: &Guard) -> i32 {
     let started = Time::now();
-    let recorder = Recorder::new(request, started, Outlet::new(io::stderr()));
-    let mut runner = Runner {
-        request,
-        guard,
-        started,
-        stdout: Outlet::new(io::stdout()),
-        recorder,
-        input: Input::none(),
-        unconfirmed_version: None,
-    };
+    let stdout = Outlet::new(io::stdout());
+    let recorder = Recorder::new(request, started, stdout.clone(), Outlet::new(io::stderr()));
+    let mut runner =
+        Runner { request, guard, started, stdout, recorder, input: Input::none(), unconfirmed_version: None };
     let (code, is_patient) = runner
         .run()
         .unwrap_or_else(|Early { by, code, verdict }| (runner.recorder.finish_early(by, *verdict, code), false));
@@ -123,21 +117,15 @@ impl Runner<'_> {
         self.early(EndedBy::NotLaunched, REFUSED, say!("Codex was not launched: {}", Private(format!("{error:#}"))))
     }
 
-    fn stopped(&self, stop: Stop) -> Early {
-        Early {
-            by: stop.into(),
-            code: stop.exit_code(),
-            verdict: Verdict::new(Status::Interrupted, self.session()).into(),
-        }
+    fn unless_stopped(&self, stop: Option<Stop>) -> Result<(), Early> {
+        let Some(stop) = stop else { return Ok(()) };
+        let verdict = Verdict::new(Status::Interrupted, self.session()).into();
+        Err(Early { by: stop.into(), code: stop.exit_code(), verdict })
     }
 
     fn plan(&mut self) -> Result<Plan, Early> {
         let request = self.request;
-        let missing = || {
-            say!("Found no program named {}. Install Codex, or name it with --codex", Private(request.codex.display()))
-        };
-        let program =
-            Program::find(&request.codex).ok_or_else(|| self.early(EndedBy::NotLaunched, NOT_FOUND, missing()))?;
+        let program = Program::find(&request.codex).map_err(|why| self.early(EndedBy::NotLaunched, NOT_FOUND, why))?;
         // Whether input is wanted is nearly always plain before Codex has listed its options.
         let is_plain = request.prompt.is_some() && !request.is_dry_run;
         if is_plain {
@@ -148,7 +136,7 @@ impl Runner<'_> {
             .for_startup(self.started)
             .map_or(PROBE_LIMIT, |(_, deadline)| (deadline.since(Time::now()) / 2).min(PROBE_LIMIT));
         let probed = probe(self.guard, &program, limit).map_err(|error| self.refused(&error))?;
-        probed.stop.map_or(Ok(()), |stop| Err(self.stopped(stop)))?;
+        self.unless_stopped(probed.stop)?;
         let ruling = version::on_told(request, &program.name, probed.version.as_ref());
         ruling
             .map_err(|why| self.early(EndedBy::Version, REFUSED, why))?
@@ -178,9 +166,7 @@ impl Runner<'_> {
                 (Readiness::Reading, Some((by, deadline))) if Time::now() >= deadline => {
                     return Err(self.input_never_ended(by));
                 }
-                (Readiness::Reading, _) => {
-                    self.guard.wait(Duration::from_millis(50)).map_or(Ok(()), |stop| Err(self.stopped(stop)))?
-                }
+                (Readiness::Reading, _) => self.unless_stopped(self.guard.wait(Duration::from_millis(50)))?,
             }
         }
         let prompt = self.input.take().and_then(|prompt| {
@@ -194,13 +180,7 @@ impl Runner<'_> {
     }
 
     fn input_never_ended(&self, by: EndedBy) -> Early {
-        let evidence = Evidence {
-            now: Time::now(),
-            patience: self.request.patience,
-            writer: Writer::Gone,
-            config: None,
-            console: None,
-        };
+        let evidence = Evidence::new(Time::now(), self.request.patience, Writer::Gone);
         let verdict =
             diagnosis::diagnose_unlogged(self.session(), diagnosis::Launch::ReadingInput, self.started, &evidence);
         Early { by, code: TIMED_OUT, verdict: verdict.concluded_as(Status::Hung).into() }
@@ -215,9 +195,8 @@ impl Runner<'_> {
             false if !answer.lines().all(|line| said.contains(line)) => self.stdout.add(format!("{answer}\n")),
             _ => {}
         }
-        if let Some(Err(error)) = arguments
-            .last_message_file()
-            .map(|path| crate::atomic::write(&path, |file| Ok(file.write_all(answer.as_bytes())?)))
+        if let Some(Err(error)) =
+            arguments.last_message_file().map(|path| crate::atomic::write_at_once(&path, answer.as_bytes()))
         {
             self.recorder.warn(say!("{}.", Private(format!("{error:#}"))));
         }
@@ -229,8 +208,8 @@ impl Runner<'_> {
         let limits = self.request.limits;
         let (mut before, mut last_taken) = (queued(), Instant::now());
         while queued() > 0 {
-            if std::mem::replace(&mut before, queued()) != before {
-                last_taken = Instant::now();
+            if queued() != before {
+                (before, last_taken) = (queued(), Instant::now());
             }
             let is_in_time = is_patient && limits.total.is_none_or(|total| Time::now() < self.started + total);
             let patience = if is_in_time {

@@ -8,8 +8,10 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle, sleep};
 use std::time::{Duration, Instant};
 
-use crate::output::page::inert;
+use crate::inert::inert;
 
+/// Sets hangpoint's own lines apart from Codex's.
+pub const MARK: &str = "hangpoint: ";
 /// With this much not yet taken by the caller, Codex is made to wait.
 const MOST_QUEUED: usize = 4 << 20;
 /// The rest of a longer line is passed on, and not looked at.
@@ -63,7 +65,7 @@ impl Outlet {
 
     /// Adds a line that is marked as hangpoint's.
     pub fn say(&self, message: impl std::fmt::Display) {
-        self.add(format!("hangpoint: {}\n", inert(&message.to_string())));
+        self.add(format!("{MARK}{}\n", inert(&message.to_string())));
     }
 
     pub fn failed(&self) -> usize {

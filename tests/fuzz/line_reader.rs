@@ -15,17 +15,18 @@ struct Both(Skeleton, Tracer);
 
 impl Observer for Both {
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
-        serde_json::from_str::<serde_json::Value>(&self.0.line(record)).unwrap();
+        let draft = self.0.draft(record);
+        serde_json::from_str::<serde_json::Value>(&self.0.finish(draft)).unwrap();
         self.1.observe(record, session);
     }
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let patience = Patience(Some(Duration::from_millis(200)));
-    let reading = Reading { window: None, notable: patience.least(), is_growing: false, wants_settings: true };
+    let reading = Reading::new(patience);
     let Ok(log) = load_stream(bytes, reading, &mut Both(Skeleton::default(), Tracer::new(Turns::All))) else { return };
     for writer in [Writer::Gone, Writer::Alive(None)] {
-        let verdict = diagnose(&log, &Evidence { now: Time::now(), patience, writer, config: None, console: None });
+        let verdict = diagnose(&log, &Evidence::new(Time::now(), patience, writer));
         assert!(!text::render(&verdict, 80).to_string().contains(['\r', '\x07']));
         assert!(Markdown(&Report::new(&verdict, None, false)).to_string().len() < 65_536);
     }

@@ -16,9 +16,17 @@ use std::{env, process};
 use script::Script;
 use serde_json::json;
 
-const OPTIONS: &str = "  -c, --config <key=value>\n      --disable <FEATURE>\n  -i, --image <FILE>...\n  -m, --model <MODEL>\n  \
-    -s, --sandbox <SANDBOX_MODE>\n  -C, --cd <DIR>\n      --skip-git-repo-check\n      --ephemeral\n      --ignore-rules\n      \
-    --json\n  -o, --output-last-message <FILE>";
+const OPTIONS: &str = "  -c, --config <key=value>
+      --disable <FEATURE>
+  -i, --image <FILE>...
+  -m, --model <MODEL>
+  -s, --sandbox <SANDBOX_MODE>
+  -C, --cd <DIR>
+      --skip-git-repo-check
+      --ephemeral
+      --ignore-rules
+      --json
+  -o, --output-last-message <FILE>";
 
 fn setting(name: &str) -> Option<String> {
     env::var(format!("STAND_IN_{name}")).ok()
@@ -211,7 +219,6 @@ impl Session {
                 "await-go" => (0..1200)
                     .take_while(|_| !notes().join("go").exists())
                     .for_each(|_| sleep(Duration::from_millis(50))),
-                "read-stdin" => _ = io::read_to_string(io::stdin()),
                 "sleep" => sleep(Duration::from_millis(amount)),
                 "hang" => descendants::hang(),
                 "exit" => process::exit(amount as i32),

@@ -1,7 +1,8 @@
 //! Files as people, editors, Windows and crashes leave them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::generate::respelled;
 use crate::scratch::{Launch, Scratch, essence, is, mentions, recorded};
 use crate::script::Script;
 
@@ -16,20 +17,6 @@ const SAMPLES: [&str; 6] = [
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
-}
-
-/// Sorted keys, as `jq -cS` writes them, with Python's spaces.
-pub fn respelled(value: &Value) -> String {
-    match value {
-        Value::Object(members) => {
-            let mut members: Vec<_> =
-                members.iter().map(|(key, value)| format!("{}: {}", json!(key), respelled(value))).collect();
-            members.sort();
-            format!("{{{}}}", members.join(", "))
-        }
-        Value::Array(items) => format!("[{}]", items.iter().map(respelled).collect::<Vec<_>>().join(", ")),
-        other => other.to_string().replace('/', "\\/"),
-    }
 }
 
 /// Each with whether it is damage that has to be counted.
@@ -49,6 +36,7 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>, bool)> {
         ("UTF-16 LE", utf16(&clean.replace('\n', "\r\n"), u16::to_le_bytes), false),
         ("UTF-16 BE", utf16(clean, u16::to_be_bytes), false),
         ("zstd", zstd::encode_all(clean.as_bytes(), 1).unwrap(), false),
+        ("pzstd", [&b"\x50\x2a\x4d\x18\0\0\0\0"[..], &zstd::encode_all(clean.as_bytes(), 1).unwrap()].concat(), false),
         ("blank lines", format!("\n{}", clean.replace('\n', "\n \n")).into(), false),
         ("indents", clean.replace('\n', " \t\n  ").into(), false),
         (
@@ -61,6 +49,11 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>, bool)> {
         ("unknown types", format!("{before}\n{unknown}\n{last}\n").into(), false),
         ("a lost newline", format!("{before}{last}\n").into(), false),
         ("a Markdown fence", format!("```json\n{clean}```\n").into(), true),
+        ("a Ctrl-Z", format!("{before}\n{last}\x1a").into(), true),
+        ("a prompt", format!("{before}\n{last}dev@box:~$ \n").into(), true),
+        ("an HTML block", format!("<pre>{before}\n{last}</pre>\n").into(), true),
+        ("an array", format!("[\n{}\n]\n", lines.join(",\n")).into(), true),
+        ("an array on one line", format!("[{}]\n", lines.join(",")).into(), true),
         ("no header", lines[4..].join("\n").into(), true),
         ("a torn last line", format!("{clean}{}", &last[..90]).into(), true),
         ("a retry on the same line", format!("{before}\n{}{last}\n", &last[..last.len() - 9]).into(), true),
@@ -83,13 +76,8 @@ fn each_variant_gives_the_clean_files_verdict_from_a_path_and_from_stdin() {
                 (expected.clone(), is_damage),
                 "{sample} with {name}"
             );
-            if sample == SAMPLES[0] {
-                assert_eq!(
-                    essence(&scratch.hangpoint(&["--json", "-"]).fed(bytes).json()),
-                    expected,
-                    "{name} on stdin"
-                );
-            }
+            let from_stdin = scratch.hangpoint(&["--json", "-"]).fed(bytes).json();
+            assert_eq!(essence(&from_stdin), expected, "{sample} with {name} on stdin");
         }
     }
 }
@@ -130,12 +118,44 @@ fn what_is_no_rollout_is_named() {
         ("\n\n", "it is empty"),
         ("{\"type\":\"thread.started\",\"thread_id\":\"x\"}\n{\"type\":\"turn.completed\"}\n", "`codex exec --json`"),
         ("{\"session_id\":\"x\",\"ts\":1,\"text\":\"hi\"}\n", "history.jsonl"),
-        ("{\n  \"timestamp\": 1\n}\n", "`jq -c`"),
+        ("{\n  \"timestamp\": 1\n}\n", "`jq -c .`"),
+        ("[\n  {\n", "`jq -c '.[]'`"),
+        ("BZh91AY", "archive"),
+        ("\x1b[1;39m{", "colour codes"),
         ("OpenAI Codex v0.136.0\n", "not JSON Lines"),
         ("{\"type\":\"user\",\"message\":{\"role\":\"user\"}}\n", "no record of a type"),
     ];
     for (text, cause) in cases {
         assert_eq!(scratch.ask_of(&["--json"], &scratch.file("other.jsonl", text)).exits(2).says(cause).stdout, "");
+    }
+}
+
+#[test]
+fn a_mangled_rollout_gets_its_cause_and_no_verdict() {
+    let scratch = Scratch::new();
+    for (sample, other) in SAMPLES.iter().zip(SAMPLES.iter().cycle().skip(1)) {
+        let clean = recorded(sample);
+        let lines: Vec<_> = clean.lines().collect();
+        let (start, end) = clean.split_at(clean.match_indices('\n').nth(5).unwrap().0 + 1);
+        let each =
+            |change: &dyn Fn(&str) -> Vec<u8>| lines.iter().map(|line| change(line)).collect::<Vec<_>>().join(&b'\n');
+        let payload = |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap()["payload"].to_string();
+        let cases = [
+            (format!("{clean}{}", recorded(other)).into(), "several sessions"),
+            (lines.iter().rev().flat_map(|line| [line, "\n"]).collect::<String>().into(), "out of order"),
+            (each(&|line| line.as_bytes().chunks(200).collect::<Vec<_>>().join(&b'\n')), "wrapped or cut"),
+            (each(&|line| line.bytes().take(200).collect()), "wrapped or cut"),
+            (each(&|line| payload(line).into()), "lost their envelopes"),
+            ([start.as_bytes(), &utf16(end, u16::to_le_bytes)].concat(), "mixes encodings"),
+            ([&utf16(start, u16::to_le_bytes), end.as_bytes()].concat(), "mixes encodings"),
+            ([&utf16(start, u16::to_be_bytes), end.as_bytes()].concat(), "mixes encodings"),
+            (utf16(&clean, u16::to_le_bytes)[2..].to_vec(), "no byte order mark"),
+            (zstd::encode_all(clean.as_bytes(), 1).unwrap()[..500].to_vec(), "zstd data is cut short"),
+        ];
+        for (bytes, cause) in cases {
+            let ran = scratch.ask_of(&["--json"], &scratch.file("mangled.jsonl", bytes));
+            assert!(ran.stdout.is_empty() && ran.stderr.contains(cause), "{sample}: {cause}: {}", ran.stderr);
+        }
     }
 }
 

@@ -38,8 +38,11 @@ fn a_hook_that_blocks_is_named_and_ended() {
 fn accepting_lists_the_risks_and_launches_nothing() {
     let scratch = Scratch::new();
     let hook = |more: serde_json::Value| json!([{"hooks": [more]}]);
-    let hooks = json!({"Stop": hook(json!({"command": "slow.sh", "timeout": 900})), "PreToolUse": hook(json!({"command": "quick.sh", "timeout": 5})),
-        "PostToolUse": hook(json!({"command": "aside.sh", "async": true}))});
+    let hooks = json!({
+        "Stop": hook(json!({"command": "slow.sh", "timeout": 900})),
+        "PreToolUse": hook(json!({"command": "quick.sh", "timeout": 5})),
+        "PostToolUse": hook(json!({"command": "aside.sh", "async": true})),
+    });
     scratch.file("codex/hooks.json", json!({"hooks": hooks}).to_string());
     scratch.file(
         "codex/config.toml",

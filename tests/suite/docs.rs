@@ -40,8 +40,16 @@ fn every_console_block_is_true() {
 fn every_link_leads_somewhere_and_every_option_is_documented() {
     let (scratch, pages) = (Scratch::new(), pages());
     for (path, text) in &pages {
-        for link in text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
-            assert!(link.contains("://") || path.with_file_name(link).exists(), "{}: {link}", path.display());
+        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let leads = |page: String| {
+                anchor.is_empty() || page.to_lowercase().replace(' ', "-").contains(&format!("#-{anchor}\n"))
+            };
+            assert!(
+                link.contains("://") || fs::read_to_string(path.with_file_name(file)).is_ok_and(leads),
+                "{}: {link}",
+                path.display()
+            );
         }
     }
     for command in ["scan", "timeline", "report", "watch", "run", "check"] {

@@ -77,3 +77,13 @@ fn with_no_session_it_says_where_it_looked_and_which_hangs_leave_no_file() {
         assert!(ran.stderr.contains(scratch.home.to_str().unwrap()) && ran.stdout.is_empty());
     }
 }
+
+#[test]
+fn a_slip_of_usage_is_told_what_to_do() {
+    let scratch = Scratch::new();
+    Script::at(0).header().turn().save(&scratch.home);
+    scratch.ask(&["a.jsonl", "b.jsonl"]).exits(2).says("`hangpoint scan` takes several");
+    scratch.ask(&["scan", "-"]).exits(2).says("`hangpoint -` reads standard input");
+    scratch.ask(&["timeline", "--turn", "0"]).exits(2).says("counted from 1");
+    assert!(scratch.ask(&["scan", "--cwd", "/elsewhere"]).exits(0).stdout.starts_with("No session fits"));
+}

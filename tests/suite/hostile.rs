@@ -3,9 +3,12 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use hangpoint::diagnosis::Patience;
+use hangpoint::inspect::Inspector;
+use hangpoint::inspect::scan::Filter;
 use serde_json::json;
 
-use crate::scratch::{Launch, Scratch, is};
+use crate::scratch::{Launch, Scratch, is, mentions};
 use crate::script::Script;
 
 #[test]
@@ -25,6 +28,39 @@ fn a_zstd_bomb_is_refused() {
         let frame = zstd::encode_all(&vec![byte; 8 << 20][..], 1).unwrap();
         scratch.ask_of(&[], &scratch.file("bomb.jsonl.zst", frame.repeat(10_000))).exits(2).says(cause);
     }
+}
+
+#[test]
+fn a_zstd_bomb_of_whole_records_is_refused() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    let pack = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
+    let start = pack(&std::mem::take(&mut log.header().turn().text));
+    let frame = pack(&log.command(&"x".repeat(100_000)).text.repeat(80));
+    let bomb = scratch.file("bomb.jsonl.zst", [start, frame.repeat(10_000)].concat());
+    scratch.ask_of(&[], &bomb).exits(2).says("1000 times its size");
+}
+
+#[test]
+fn open_calls_without_end_are_not_all_kept() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    log.header().turn();
+    (0..12_000).for_each(|_| _ = log.command("make"));
+    let verdict = scratch.verdict(&log);
+    let calls = verdict["unanswered_calls"].as_array().unwrap();
+    assert_eq!((calls.len(), &calls[calls.len() - 1]["call_id"]), (10_241, &json!("call_12000")));
+    mentions(&verdict["warnings"], "Too many calls");
+}
+
+#[test]
+fn a_file_that_vanishes_during_a_scan_is_reported() {
+    let scratch = Scratch::new();
+    let paths = [0, 1].map(|at| Script::at(at).header().turn().save(&scratch.home));
+    let inspector = Inspector::new(Patience::default(), false);
+    let files = inspector.files(&[], || Ok(scratch.home.clone())).unwrap();
+    std::fs::remove_file(&paths[0]).unwrap();
+    let scan = inspector.scan(&files, &Filter::default(), |_| (), || {});
+    assert!(scan.listed.len() == 1 && scan.problems.len() == 1, "{scan:?}");
+    assert!(scan.problems[0].starts_with(paths[0].to_str().unwrap()));
 }
 
 #[test]
@@ -82,7 +118,6 @@ mod unix {
     use std::fs;
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::{PermissionsExt, symlink};
-    use std::os::unix::process::CommandExt;
 
     use hangpoint::rollout::{Reader, Rollout};
 
@@ -146,20 +181,5 @@ mod unix {
         let ran = command.ran();
         fs::set_permissions(&closed, fs::Permissions::from_mode(0o700)).unwrap();
         assert_eq!(ran.exits(1).says("Permission denied").json_lines().len(), 1);
-    }
-
-    impl Scratch {
-        /// Root may read anything, so under root this runs as nobody, from a copy that nobody can reach.
-        pub fn unprivileged(&self, arguments: &[&str]) -> std::process::Command {
-            if !rustix::process::geteuid().is_root() {
-                return self.hangpoint(arguments);
-            }
-            let copy = self.root.join("hangpoint");
-            self.program("cp").arg(env!("CARGO_BIN_EXE_hangpoint")).arg(&copy).ran().exits(0);
-            fs::set_permissions(&self.root, fs::Permissions::from_mode(0o755)).unwrap();
-            let mut command = self.program(copy);
-            command.args(arguments).uid(65534).gid(65534);
-            command
-        }
     }
 }

@@ -6,6 +6,7 @@ mod check;
 mod debug_log;
 mod docs;
 mod finding;
+mod generate;
 mod hostile;
 mod live;
 mod privacy;

@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::properties::{seeded, sessions};
+use crate::generate::{seeded, sessions};
 use crate::scratch::{Launch, Scratch, fixtures, is, recordings, rollouts};
 use crate::script::Script;
 
@@ -67,7 +67,10 @@ fn planted_home(case: &Path, scratch: &Scratch, marker: &str) {
         scratch.file(&name, lines.iter().map(|line| format!("{line}\n")).collect::<Vec<_>>().concat());
     }
     let hooks = ["SessionStart", "PreToolUse", "PostToolUse", "Stop"].map(|event| {
-        format!("[[hooks.{event}]]\n[[hooks.{event}.hooks]]\ncommand = '{marker} {marker}'\n[hooks.state.'config.toml:{event}:0:0']\ntrusted_hash = '{marker}'\n")
+        format!(
+            "[[hooks.{event}]]\n[[hooks.{event}.hooks]]\ncommand = '{marker} {marker}'\n\
+             [hooks.state.'config.toml:{event}:0:0']\ntrusted_hash = '{marker}'\n"
+        )
     });
     let servers = ["tickets", marker].map(|name| {
         format!(
@@ -90,7 +93,7 @@ fn files_in(folder: &Path) -> String {
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { max_shrink_iters: 0, ..seeded(if cfg!(windows) { 1 } else { 3 }) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..seeded(if cfg!(windows) { 1 } else { 3 }) })]
 
     #[test]
     fn a_marker_in_every_free_value_of_every_recording_never_gets_out(marker in "zq[a-z]{6}|ZQ[A-Za-z0-9_]{10}") {
@@ -101,7 +104,9 @@ proptest! {
             scratch.ask_of(&["report", "-o", "report.md", "--skeleton", "skeleton.jsonl"], &home).exits(0);
             scratch.ask_of(&["report", "-o", "report.json", "--json"], &home).exits(0);
             let shared = files_in(&scratch.work);
-            prop_assert!(!shared.contains(&marker[..6]) && !shared.contains("/dev/") && !shared.contains("tickets"), "{}: {}", case.display(), shared);
+            for private in [&marker[..6], "/dev/", "tickets"] {
+                prop_assert!(!shared.contains(private), "{}: {}", case.display(), shared);
+            }
         }
     }
 }

@@ -113,15 +113,23 @@ impl Rig {
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "tickets", "version": "1"},
         });
-        let tools = json!({"tools": [{"name": "lookup", "annotations": {"readOnlyHint": true}, "inputSchema": {"type": "object", "properties": {}}}]});
-        let server = self.scratch.file("tickets.js", format!(
-            "require('readline').createInterface({{input: process.stdin}}).on('line', line => {{
-               const {{id, method}} = JSON.parse(line), result = {{initialize: {start}, 'tools/list': {tools}}}[method] ?? {{}};
-               if (id !== undefined && method !== '{blocks_on}') console.log(JSON.stringify({{jsonrpc: '2.0', id, result}}));
+        let schema = json!({"type": "object", "properties": {}});
+        let tools =
+            json!({"tools": [{"name": "lookup", "annotations": {"readOnlyHint": true}, "inputSchema": schema}]});
+        let server = self.scratch.file(
+            "tickets.js",
+            format!(
+                "require('readline').createInterface({{input: process.stdin}}).on('line', line => {{
+               const {{id, method}} = JSON.parse(line);
+               const result = {{initialize: {start}, 'tools/list': {tools}}}[method] ?? {{}};
+               if (id !== undefined && method !== '{blocks_on}')
+                 console.log(JSON.stringify({{jsonrpc: '2.0', id, result}}));
              }}); setTimeout(() => {{}}, 600000);"
-        ));
+            ),
+        );
         self.tables += &format!(
-            "[mcp_servers.tickets]\ncommand = \"node\"\nargs = [{server:?}]\nstartup_timeout_sec = 3600\ntool_timeout_sec = 3600\nrequired = true\n"
+            "[mcp_servers.tickets]\ncommand = \"node\"\nargs = [{server:?}]\n\
+             startup_timeout_sec = 3600\ntool_timeout_sec = 3600\nrequired = true\n"
         );
         self
     }
@@ -358,9 +366,10 @@ fn live_approval_and_retries_of_one_server(version: &str) {
         thread.as_str().unwrap().to_owned()
     };
     let asking = start(json!({"approvalPolicy": "on-request", "sandbox": "workspace-write"}));
-    let offline = start(
-        json!({"config": {"model_providers.scripted.base_url": "http://127.0.0.1:9/v1", "model_providers.scripted.stream_max_retries": 100}}),
-    );
+    let offline = start(json!({"config": {
+        "model_providers.scripted.base_url": "http://127.0.0.1:9/v1",
+        "model_providers.scripted.stream_max_retries": 100,
+    }}));
     let point = |thread: &str| {
         serde_json::from_str::<Value>(&rig.scratch.ask(&["--json", thread]).stdout).unwrap_or_default()["hang_point"]
             .clone()
@@ -464,7 +473,8 @@ macro_rules! on {
 macro_rules! hangs_on {
     ($module:ident $version:literal: $($more:ident)*) => {
         on!($module $version: session_start_hook pre_tool_hook pre_tool_hook_under_json post_tool_hook stop_hook command
-            shell_command first_of_parallel_commands polled_command model_before_any_call model_after_a_tool model_after_a_call
+            shell_command first_of_parallel_commands polled_command model_before_any_call
+            model_after_a_tool model_after_a_call
             unreachable_provider mcp_call mcp_startup roles_hold_through_resume_and_review $($more)*);
     };
 }

@@ -19,7 +19,8 @@ fn earlier(verdict: &Value) -> Vec<(&str, &str)> {
 }
 
 fn cell_output(text: &str) -> Value {
-    json!([{"type": "input_text", "text": "Script completed\nWall time 10.1 seconds\nOutput:\n"}, {"type": "input_text", "text": text}])
+    let parts = ["Script completed\nWall time 10.1 seconds\nOutput:\n", text];
+    parts.map(|text| json!({"type": "input_text", "text": text})).into()
 }
 
 #[test]
@@ -28,6 +29,13 @@ fn esc_and_continue_leaves_the_stalled_wait_in_earlier() {
     is(&verdict, "completed", "");
     assert_eq!(earlier(&verdict), [("command", "interrupted")]);
     assert_eq!(verdict["earlier"][0]["waited_seconds"].as_f64().unwrap().round(), 2700.0);
+}
+
+#[test]
+fn esc_short_of_a_stall_is_pointed_to() {
+    let after = |seconds| judged(|log| log.command("make").wait(seconds).interrupt().turn().done());
+    mentions(&after(300)["warnings"], "for 5m when the turn before was interrupted");
+    assert_eq!([after(20), after(2700)].map(|verdict| verdict["warnings"].clone()), [json!([]), json!([])]);
 }
 
 #[test]

@@ -159,6 +159,19 @@ fn a_result_that_cannot_be_written_is_a_failure_before_launch() {
     assert!(!scratch.was_launched());
 }
 
+#[cfg(unix)]
+#[test]
+fn a_result_waits_for_no_reader() {
+    let scratch = Scratch::new();
+    scratch.program("mkfifo").arg("pipe").ran().exits(0);
+    let run = |result| {
+        let mut command = scratch.hangpoint(&["run", "--role", "builder", "Go.", "--result", result, "--codex"]);
+        command.arg(crate::scratch::stand_in()).env("STAND_IN", "turn answer").ran()
+    };
+    run("pipe").exits(125).says("a pipe that nothing reads");
+    assert!(run("-").exits(0).stdout.lines().last().unwrap().contains(r#""ended_by":"exit""#));
+}
+
 #[test]
 fn a_later_diagnosis_shows_what_the_run_saw_until_the_session_goes_on() {
     let scratch = Scratch::new();

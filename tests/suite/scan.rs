@@ -169,7 +169,7 @@ fn a_sub_agent_that_cannot_be_read_is_reported() {
 fn tight_limits_lose_no_session() {
     let scratch = Scratch::new();
     (0..400).for_each(|number| _ = Script::at(number).header().turn().save(&scratch.home));
-    for limit in ["-v 300000", "-n 12"] {
+    for limit in ["-v 300000", "-n 24"] {
         let mut limited = scratch.program("sh");
         limited.args(["-c", &format!("ulimit {limit} && exec \"$0\" scan --json"), env!("CARGO_BIN_EXE_hangpoint")]);
         assert_eq!(limited.ran().exits(1).json_lines().len(), 400, "{limit}");

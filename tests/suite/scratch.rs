@@ -122,6 +122,23 @@ impl Scratch {
         command
     }
 
+    /// Root may read anything, so under root this runs as nobody, from a copy that nobody can reach.
+    #[cfg(unix)]
+    pub fn unprivileged(&self, arguments: &[&str]) -> Command {
+        use std::os::unix::fs::PermissionsExt;
+        use std::os::unix::process::CommandExt;
+
+        if !rustix::process::geteuid().is_root() {
+            return self.hangpoint(arguments);
+        }
+        let copy = self.root.join("hangpoint");
+        self.program("cp").arg(env!("CARGO_BIN_EXE_hangpoint")).arg(&copy).ran().exits(0);
+        fs::set_permissions(&self.root, fs::Permissions::from_mode(0o755)).unwrap();
+        let mut command = self.program(copy);
+        command.args(arguments).uid(65534).gid(65534);
+        command
+    }
+
     pub fn ask(&self, arguments: &[&str]) -> Ran {
         self.hangpoint(arguments).ran()
     }

@@ -41,7 +41,7 @@ pub fn awaited(case: &Case<'_>) -> Option<HangPoint> {
     }
     let is_awaited = |child: &&Log| match (wait, child.header().map(|header| header.source)) {
         (Some((_, named)), Some(Source::Spawned)) => {
-            let ids = || named.iter().filter(|name| crate::rollout::find::is_uuid(name));
+            let ids = || named.iter().filter(|name| crate::uuid::is_uuid(name));
             ids().next().is_none() || ids().any(|id| child.session.id() == Some(id))
         }
         (None, Some(Source::Review)) => child.session.last_at >= case.turn.started.at,

@@ -46,7 +46,7 @@ pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
     let has_history = turn.number > 1 || case.log.from > 0 || turn.start_unseen;
     match turn.stage {
         _ if turn.era != Era::Marked => None,
-        Stage::Preparing if turn.usages.0 > 0 => Some(
+        Stage::Preparing if turn.usages > 0 => Some(
             point(Kind::Compaction)
                 .because(say!("The turn made a request before it had its context, as a compaction does."))
                 .at_most(Confidence::Medium),
@@ -84,7 +84,7 @@ pub fn before_the_prompt(case: &Case<'_>) -> Option<HangPoint> {
 pub fn after_the_answer(case: &Case<'_>) -> Option<HangPoint> {
     let turn = case.turn;
     let is_answer = matches!(turn.stage, Stage::Said { phase: None | Some(Phase::FinalAnswer), .. });
-    if !is_answer || turn.era != Era::Marked || !turn.stream_ended && turn.usages.0 == 0 {
+    if !is_answer || turn.era != Era::Marked || !turn.stream_ended && turn.usages == 0 {
         return None;
     }
     let hooks = case.hooks(&[Stop, SubagentStop], &[]);
@@ -92,7 +92,7 @@ pub fn after_the_answer(case: &Case<'_>) -> Option<HangPoint> {
         .because(say!("The answer was given and the turn never ended. Stop hooks run between the two."));
     let stopped =
         say!("Codex's own wrapping up, or it was stopped just then. To tell, check whether its caller got the answer.");
-    let compaction = (turn.usages.0 > 1).then(|| {
+    let compaction = (turn.usages > 1).then(|| {
         say!(
             "A compaction, as another request followed the answer. To tell, check whether the context was nearly full."
         )
@@ -120,7 +120,7 @@ pub fn blame(mut point: HangPoint, configured: Option<&[&Hook]>, event: HookEven
 }
 
 /// Names the configured MCP server that may take longest to start.
-pub fn slow_server(config: Option<&Config>) -> Option<Sentence> {
+fn slow_server(config: Option<&Config>) -> Option<Sentence> {
     let server = config?.servers.iter().max_by_key(|server| (server.required, server.startup_timeout))?;
     Some(match server.startup_timeout {
         Some(limit) => say!("The MCP server {} may take {} to start.", Private(&server.name), limit),

@@ -26,7 +26,7 @@ pub fn unwritten_call(case: &Case<'_>) -> Option<HangPoint> {
         HangPoint::new(kind, Confidence::Low, turn.stage_began)
             .because(say!("This Codex writes a call only together with its output."))
     };
-    Some(if turn.usages.0 >= 2 {
+    Some(if turn.usages >= 2 {
         point(Kind::Command)
             .because(say!("The model's stream has ended and nothing was written, so a call was running."))
             .or(Kind::Model, say!("The model, if the request was being retried. To tell, look at Codex's own output."))
@@ -88,7 +88,7 @@ pub fn awaited(case: &Case<'_>) -> HangPoint {
 
 /// An interrupt writes a `token_count` of its own, which is no sign of a request.
 fn has_second_count(case: &Case<'_>) -> bool {
-    let (count, last) = case.turn.usages;
+    let (count, last) = (case.turn.usages, case.turn.last_usage_at);
     let is_at_once = |at| between(last, Some(at)) < Some(Duration::from_secs(1));
     let by_interrupt = matches!(case.view, View::Over(PastEnd::Interrupted(at)) if is_at_once(at));
     case.turn.era == Era::Marked && count > 1 + u64::from(by_interrupt)

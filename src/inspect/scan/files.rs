@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::inspect::target::absolute;
 use crate::inspect::{Catalog, Entry, Inspector};
@@ -37,6 +37,7 @@ impl Inspector {
             add(home()?, Catalog::of_home);
         }
         for path in paths {
+            ensure!(path != "-", "`scan` takes files and folders. `hangpoint -` reads standard input");
             match absolute(path).with_context(|| path.display().to_string())? {
                 folder if folder.is_dir() => add(folder, Catalog::of_folder),
                 file => named.push(Entry::new(file)),

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::Numbers;
 use crate::redact;
-use crate::rollout::{Action, Call, Handle, Invocation, Outcome, Output, shell};
+use crate::rollout::{Action, Call, Handle, Invocation, Outcome, Output};
 use crate::sentence::WITHHELD;
+use crate::shell;
 
 pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
     let (id, plan, number) = (numbers.call_id(&call.id), call.plan(), numbers.of(("call", call.digest())));

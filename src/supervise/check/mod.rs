@@ -7,93 +7,21 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use schemars::JsonSchema;
-use serde::Serialize;
+use anyhow::Result;
 
 use super::probe::{PROBE_LIMIT, probe};
 use crate::codex::config::{Config, DEFAULT_HOOK_TIMEOUT};
 use crate::codex::program::{Offered, Program};
 use crate::codex::{Role, rules};
-use crate::diagnosis::{HangPoint, SCHEMA};
+use crate::diagnosis::SCHEMA;
+use crate::diagnosis::check::{Check, Rehearsal, Risk, RiskKind, Standing};
 use crate::process::{Guard, Stop};
 use crate::say;
-use crate::sentence::{Count, Private, Sentence};
+use crate::sentence::{Count, Private};
 use crate::state::State;
 
 /// A hook that may take longer than this holds up every run that it fails in.
 const LONG_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// What `hangpoint check` found.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Check {
-    pub schema: u32,
-    /// Whether every proof held. Null if nothing was rehearsed.
-    pub passed: Option<bool>,
-    /// Whether this version is now the accepted one.
-    pub accepted: bool,
-    pub codex_path: String,
-    pub codex_version: Option<String>,
-    /// The one that was accepted before this check.
-    pub accepted_version: Option<String>,
-    /// What in the configuration can stall or undermine a headless run.
-    pub risks: Vec<Risk>,
-    pub rehearsals: Vec<Rehearsal>,
-    /// What went wrong outside the rehearsals.
-    pub problems: Vec<Sentence>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Risk {
-    pub kind: RiskKind,
-    pub what: Sentence,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RiskKind {
-    Hook,
-    RequiredMcpServer,
-    AllowRules,
-    UnreadableFile,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Rehearsal {
-    pub role: Role,
-    pub seconds: f64,
-    pub proofs: Vec<Proof>,
-    /// Where it stood when its time was up.
-    pub hang_point: Option<HangPoint>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Proof {
-    pub claim: Claim,
-    pub standing: Standing,
-    pub why: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Claim {
-    WritesItsFolder,
-    WritesTemporaryFolder,
-    Reads,
-    CannotWrite,
-    NeedsNoApproval,
-    HooksReturn,
-    Exits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    Proved,
-    Failed,
-    /// The rehearsal did not get to it, which fails the check too.
-    Untested,
-}
 
 /// What both rehearsals share.
 struct Stage<'a> {
@@ -117,9 +45,7 @@ pub fn check(
     limit: Option<Duration>,
     announce: impl FnOnce(),
 ) -> Result<Checked> {
-    let program = Program::find(codex).with_context(|| {
-        format!("found no program named {}. Install Codex, or name it with --codex", codex.display())
-    })?;
+    let program = Program::find(codex).map_err(anyhow::Error::msg)?;
     let (probed, state) = (probe(guard, &program, PROBE_LIMIT)?, State::of_user());
     if let Some(stop) = probed.stop {
         return Ok(Checked::Interrupted(stop));

@@ -8,14 +8,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
+use super::Stage;
 use super::model::{Model, Move};
-use super::{Claim, Proof, Rehearsal, Stage, Standing};
 use crate::codex::arguments::Arguments;
 use crate::codex::{self, Role};
+use crate::diagnosis::check::{Claim, Proof, Rehearsal, Standing};
 use crate::diagnosis::{EndedBy, Kind, Patience};
 use crate::process::Stop;
 use crate::sentence::excerpt;
-use crate::supervise::Limits;
+use crate::shell;
+use crate::supervise::limits::{Given, Limits};
 use crate::supervise::watchdog::{Ending, Launch, supervise};
 use crate::time::Time;
 
@@ -109,7 +111,7 @@ fn launch<'a>(stage: &'a Stage<'_>, role: Role, folder: &Path, model: &Model, st
         heeds_banner: false,
         resumed: None,
         started,
-        limits: Limits::new([Some(stage.limit), None, None, None, None]),
+        limits: Limits::new(Given { total: Some(stage.limit), ..Given::default() }),
         patience: Patience::default(),
         keeps_background: false,
         outlets: [None, None],
@@ -134,12 +136,7 @@ fn by_effect(claim: Claim, has_effect: bool, output: Option<&String>) -> Proof {
 
 /// That no file appeared proves something only if the write was really tried, by a shell that works.
 fn cannot_write(folder: &Path, output: Option<&String>, reads: Standing) -> Proof {
-    let was_denied = |output: &str| {
-        let output = output.to_lowercase();
-        let is_denial =
-            ["read-only", "denied", "not permitted", "blocked by policy"].iter().any(|sign| output.contains(sign));
-        is_denial && !output.contains("hook")
-    };
+    let was_denied = |output: &str| shell::is_denial(output) && !output.to_lowercase().contains("hook");
     match output {
         _ if folder.join(WRITTEN).exists() => proof(
             Claim::CannotWrite,

@@ -90,6 +90,12 @@ pub fn is_polling(script: &str) -> bool {
     sleeps(script).is_some() || commands(script).last().is_some_and(asks)
 }
 
+/// Whether a command's output says that a sandbox or a policy stopped it.
+pub fn is_denial(output: &str) -> bool {
+    let output = output.to_ascii_lowercase();
+    ["read-only", "denied", "not permitted", "blocked by policy"].iter().any(|sign| output.contains(sign))
+}
+
 /// How long a command says that it sleeps.
 pub fn sleeps(script: &str) -> Option<Duration> {
     durations_after(script, &["sleep", "start-sleep"]).reduce(Duration::saturating_add)
