@@ -21,7 +21,7 @@ impl NotARollout {
         Self(match line {
             b"[" | [b'[', b'{', ..] => "it is a JSON array, not a record on each line. `jq -c '.[]'` converts it",
             b"{" => "its records are spread over several lines. `jq -c .` converts it",
-            [b'{', ..] => "it holds no whole record",
+            [b'{', ..] => "it holds no whole record. Its lines may have been wrapped or cut short",
             [0x1f, 0x8b, ..]
             | [b'P', b'K', 3, ..]
             | [0xfd, b'7', b'z', ..]
