@@ -85,6 +85,9 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         } else if session.lacks_history() || observer.lacks_history() {
             // Each try starts over, so a last one that is nearly the whole file is not worth making.
             window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
+            if window <= 64 * Reading::BRIEF {
+                file.will_read_ends(window + Reading::BRIEF);
+            }
             continue;
         }
         require_one_sound_session(&session, &reader, from == 0 || reading.window != Some(Reading::BRIEF))?;
@@ -101,7 +104,7 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
 pub fn fetch_ahead<'a>(paths: impl Iterator<Item = &'a Path>, reading: Reading) {
     let mut files = paths.filter_map(|path| Rollout::open(path).ok()).peekable();
     // The last policy is mostly some way before the window.
-    let tail = if reading.wants_settings { 8 } else { 2 } * Reading::BRIEF;
+    let tail = if reading.wants_settings { 5 } else { 2 } * Reading::BRIEF;
     if files.peek().is_some_and(|first| !first.is_cached()) {
         files.for_each(|file| file.will_read_ends(tail));
     }
