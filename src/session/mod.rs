@@ -178,9 +178,9 @@ impl Session {
         match &self.header {
             Some(own) if own.id == header.id => {}
             Some(own) => {
-                // An ancestor began earlier, and the copy of its header was written later.
+                // An ancestor began earlier, and only a fork holds copies of its header, which may repeat.
                 let is_younger = is_before(own.started_at, header.started_at) && own.parent != header.id;
-                self.is_merged |= is_younger || is_misplaced;
+                self.is_merged |= is_younger || is_misplaced && !self.forked;
                 self.forked = true;
             }
             None => {

@@ -32,6 +32,16 @@ fn esc_and_continue_leaves_the_stalled_wait_in_earlier() {
 }
 
 #[test]
+fn the_headers_of_ancestors_are_no_other_sessions_wherever_they_stand() {
+    let [grandparent, parent] = [0, 100].map(|at| Script::at(at).header().text.clone());
+    let mut fork = Script::at(200);
+    fork.header().text += &format!("{parent}{grandparent}");
+    fork.turn().text += &format!("{grandparent}{parent}");
+    let verdict = Scratch::new().verdict(fork.header().done());
+    assert_eq!([&verdict["status"], &verdict["session"]["id"]], ["completed", &fork.id]);
+}
+
+#[test]
 fn esc_short_of_a_stall_is_pointed_to() {
     let after = |seconds| judged(|log| log.command("make").wait(seconds).interrupt().turn().done());
     mentions(&after(300)["warnings"], "for 5m when the turn before was interrupted");
