@@ -3,37 +3,26 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 
-use crate::process;
 use crate::rollout::{Rollout, find};
 
+const PATIENCE: Duration = Duration::from_secs(3);
 const CODEX_FILES: [&str; 4] = ["config.toml", "auth.json", "hooks.json", "history.jsonl"];
 
 /// The file is private to its owner, and never replaces a rollout or a file of Codex's. `-` is standard output.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    write_with(path, |path| File::options().write(true).open(path), fill)
-}
-
-/// The same, but where `path` is a pipe, it fails sooner than wait for a reader.
-pub fn write_at_once(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_with(path, process::open_pipe_without_blocking, |file| Ok(file.write_all(bytes)?))
-}
-
-fn write_with(
-    path: &Path,
-    open_pipe: fn(&Path) -> io::Result<File>,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<()> {
     let attempt = || -> Result<()> {
         if path == Path::new("-") {
             return fill(&mut io::stdout().lock());
         }
         let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        // A device or a pipe, such as /dev/stdout, cannot be replaced and need not be.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return fill(&mut open_pipe(&path)?);
+        if is_stream(&path) {
+            return fill(&mut File::options().write(true).open(&path)?);
         }
         ensure!(!is_rollout(&path), "it is a rollout, and hangpoint never writes over one");
         let folder = dunce::canonicalize(path.parent().unwrap_or(&path))?;
@@ -53,6 +42,27 @@ fn write_with(
             .map_err(|error| error.error)?)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The same, but where `path` is a pipe, its reader is waited for only so long.
+pub fn write_in_time(path: &Path, bytes: Vec<u8>) -> Result<()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let (own, (sender, receiver)) = (path.to_owned(), mpsc::channel());
+    let attempt = move || write(&own, |file| Ok(file.write_all(&bytes)?));
+    if !is_stream(path) {
+        return attempt();
+    }
+    std::thread::Builder::new().spawn(move || {
+        let _turn = ONE_AT_A_TIME.lock();
+        sender.send(attempt())
+    })?;
+    let is_late = |_| anyhow!("cannot write {}: nothing has read it for {} s", path.display(), PATIENCE.as_secs());
+    receiver.recv_timeout(PATIENCE).map_err(is_late)?
+}
+
+/// A device or a pipe, such as /dev/stdout, cannot be replaced and need not be.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file())
 }
 
 /// Fails if `path` is the file that was read, which may be a skeleton and so passes as an output.

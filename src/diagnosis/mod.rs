@@ -163,12 +163,15 @@ fn past_wait(log: &Log, past: &Past, evidence: &Evidence) -> HangPoint {
 fn short_interrupt(log: &Log, evidence: &Evidence) -> Option<Sentence> {
     let last = log.session.turn.as_ref()?;
     let is_it = |past: &&Past| matches!(past.end, PastEnd::Interrupted(_)) && past.turn.number + 1 == last.number;
-    let point = Some(past_wait(log, log.session.past.iter().rfind(is_it)?, evidence)).filter(|point| !point.stalled)?;
+    let past = log.session.past.iter().rfind(is_it).filter(|past| !past_wait(log, past, evidence).stalled)?;
+    let least = evidence.patience.least();
+    let impatient = Evidence { patience: Patience(Some(least)), ..evidence.clone() };
+    let point = Some(past_wait(log, past, &impatient)).filter(|point| point.stalled)?;
     Some(say!(
         "{} for {} when the turn before was interrupted. That is short of a stall, but `--stall {}` shows it.",
         point.summary,
         crate::time::seconds(point.waited_seconds?)?,
-        evidence.patience.least()
+        least
     ))
 }
 

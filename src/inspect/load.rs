@@ -90,7 +90,6 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
             }
             continue;
         }
-        require_one_sound_session(&session, &reader, from == 0 || reading.window != Some(Reading::BRIEF))?;
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
         if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
             (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context, reading)?;
@@ -114,15 +113,16 @@ pub fn load_stream(input: impl Read, reading: Reading, observer: &mut impl Obser
     let mut session = Session::new(reading.notable);
     let reader = rollout::stream(input, &mut |record| fold(&mut session, &record, observer))?;
     reader.require_records()?;
-    require_one_sound_session(&session, &reader, true)?;
     Ok(Log::new(None, session, 0, reader))
 }
 
-/// A brief reading is too small a sample to tell a mangled file from a bad moment.
-fn require_one_sound_session(session: &Session, reader: &Reader, is_fair_sample: bool) -> Result<(), Mangled> {
-    match (session.is_merged, is_fair_sample) {
+/// Fails where a verdict on this log would be a guess. To follow it or to resume it, what is there has to do.
+pub fn require_sound(log: &Log) -> Result<(), Mangled> {
+    // A few lines cannot tell a mangled file from a bad moment.
+    let is_fair_sample = log.from == 0 || log.reader.offset - log.from >= 1 << 20;
+    match (log.session.is_merged, is_fair_sample) {
         (true, _) => Err(Mangled::MERGED),
-        (false, true) => reader.require_sound(),
+        (false, true) => log.reader.require_sound(),
         (false, false) => Ok(()),
     }
 }

@@ -88,19 +88,22 @@ impl Inspector {
     }
 
     pub fn inspect_found(&self, found: Found, observer: &mut impl Observer) -> Result<Inspection> {
-        let (mut log, notes) = match found {
+        let (name, loaded, notes) = match found {
             Found::Unlogged(verdict) => return Ok(Inspection { verdict: *verdict, log: None }),
-            Found::Stream(Some(pipe)) => (
-                load_stream(File::open(&pipe)?, self.reading, observer).with_context(|| pipe.display().to_string())?,
-                None,
-            ),
+            Found::Stream(Some(pipe)) => {
+                let loaded = load_stream(File::open(&pipe)?, self.reading, observer);
+                (pipe, loaded, None)
+            }
             Found::Stream(None) => {
-                (load_stream(std::io::stdin().lock(), self.reading, observer).context("standard input")?, None)
+                ("standard input".into(), load_stream(std::io::stdin().lock(), self.reading, observer), None)
             }
             Found::File { path, among } => {
-                (load(&path, self.reading, observer).with_context(|| path.display().to_string())?, among)
+                let loaded = load(&path, self.reading, observer);
+                (path, loaded, among)
             }
         };
+        let mut log = loaded.with_context(|| name.display().to_string())?;
+        load::require_sound(&log).with_context(|| name.display().to_string())?;
         let mut verdict = self.judge(&mut log);
         self.compare(&mut verdict, log.path.as_deref());
         if let Some(others) = notes {

@@ -33,8 +33,8 @@ use std::time::Duration;
 
 pub use cache::{is_cached, will_read};
 pub use files::{
-    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_pipe_without_blocking, open_without_blocking, quote, read_at,
-    room_for_threads, survive_truncated_maps,
+    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, room_for_threads,
+    survive_truncated_maps,
 };
 pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files};
 use schemars::JsonSchema;

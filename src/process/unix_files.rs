@@ -18,14 +18,6 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
-/// Opens a pipe or a device so that neither this nor a write waits for a reader.
-pub fn open_pipe_without_blocking(path: &Path) -> io::Result<File> {
-    File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(|error| match error.raw_os_error() {
-        Some(libc::ENXIO) => io::Error::other("it is a pipe that nothing reads"),
-        _ => error,
-    })
-}
-
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buffer, offset)
 }

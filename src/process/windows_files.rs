@@ -13,11 +13,6 @@ pub fn open_without_blocking(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// Opening a named pipe fails at once where it has no server.
-pub fn open_pipe_without_blocking(path: &Path) -> io::Result<File> {
-    File::options().write(true).open(path)
-}
-
 pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.seek_read(buffer, offset)
 }

@@ -124,6 +124,8 @@ fn cut(word: &str, place: Place) -> (String, Place) {
             None => withheld(Place::Values),
         },
         Place::Values => withheld(Place::Values),
+        // It may be no value but `--`, or another flag that takes a secret.
+        Place::Secret if word.starts_with('-') => withheld(Place::Values),
         Place::Secret => withheld(Place::Flag),
         _ if word == "--" => (word.to_owned(), Place::Values),
         _ if word.starts_with('-') => flag(word, place).unwrap_or_else(|| withheld(Place::Flag)),
@@ -207,6 +209,8 @@ mod tests {
             ("/Volumes/Hunter Secret/run.sh", "…"),
             ("../hunter plans/run.sh", "…"),
             ("PASSWORD= hunter2 ./x", "…"),
+            ("bwrap --new-session -- ./tool --hunter", "bwrap --new-session …"),
+            ("tool --token --password --hunter", "tool --token …"),
             ("echo --hunter -x", "echo …"),
             ("curl https://x.test/?a=1&hunter", "curl …"),
             ("sk-proj-4eC39HqLyjWDarjtT1zdp7dc", "…"),

@@ -46,6 +46,11 @@ fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     }
 }
 
+/// Whether this is the type of an event that nearly every session has, and that the bare era has not.
+pub fn is_event(kind: &[u8]) -> bool {
+    matches!(kind, b"task_started" | b"token_count" | b"user_message")
+}
+
 fn type_of(payload: Json<'_>) -> &[u8] {
     payload.get("type").escaped().unwrap_or_default()
 }

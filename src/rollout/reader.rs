@@ -8,7 +8,7 @@ use memchr::{memchr, memchr_iter};
 
 use super::envelope::{Envelope, OPENING};
 use super::line::Line;
-use super::{Body, Form, Mangled, Mark, NotARollout, Record, decode};
+use super::{Body, Form, Mangled, Mark, NotARollout, Record, decode, refusal};
 
 /// The longest line that is read. The longest reported is 23 MB.
 pub const LONGEST_LINE: usize = 256 << 20;
@@ -48,8 +48,10 @@ pub struct Reader {
     stray_lines: u64,
     /// What the input is instead, going by its first line that is no record.
     other_format: Option<NotARollout>,
-    mangled: Option<Mangled>,
-    /// Records that were cut short and not written again.
+    is_recoded: bool,
+    has_envelopes: bool,
+    has_bare_events: bool,
+    /// Lines that end in the middle of a record.
     lost: u64,
 }
 
@@ -57,7 +59,19 @@ impl Reader {
     pub fn at(offset: u64) -> Self {
         let line = (offset == 0).then_some(1);
         let (searched, damage) = Default::default();
-        Self { offset, line, searched, damage, records: 0, stray_lines: 0, other_format: None, mangled: None, lost: 0 }
+        Self {
+            offset,
+            line,
+            searched,
+            damage,
+            records: 0,
+            stray_lines: 0,
+            other_format: None,
+            is_recoded: false,
+            has_envelopes: false,
+            has_bare_events: false,
+            lost: 0,
+        }
     }
 
     /// Reads the whole lines in `bytes`, and returns how many bytes that was. The rest begins the next call's.
@@ -94,7 +108,12 @@ impl Reader {
     /// Fails, naming the cause, if too much is lost for the records that were read to mean anything.
     pub fn require_sound(&self) -> Result<(), Mangled> {
         let is_cut = self.has_records() && self.lost >= MANY_LOST.max(self.records / MANY_LOST);
-        self.mangled.or(is_cut.then_some(Mangled::CUT)).map_or(Ok(()), Err)
+        let signs = [
+            (self.is_recoded, Mangled::RECODED),
+            (self.has_bare_events && !self.has_envelopes, Mangled::UNWRAPPED),
+            (is_cut, Mangled::CUT),
+        ];
+        signs.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, cause)| Err(cause))
     }
 
     fn check_length(&self, length: usize) -> Result<()> {
@@ -162,14 +181,14 @@ impl Reader {
     fn note_torn(&mut self, piece: &[u8], following: &[u8]) {
         self.damage.torn += 1;
         self.other_format.get_or_insert(NotARollout::with_text(piece));
-        self.mangled = self.mangled.or_else(|| Mangled::with_text(piece));
+        self.is_recoded = self.is_recoded || refusal::is_recoded(piece);
         let was_retried = following.starts_with(piece);
         let body = Envelope::glance(piece).as_ref().and_then(decode::body);
         let harmless =
             matches!(body, Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. }));
         // Stray text, such as the fence around a pasted log, was never part of a record.
         let is_stray = !piece.starts_with(b"{") && !piece.ends_with(b"}") && piece.len() <= LONGEST_STRAY;
-        self.lost += u64::from(!was_retried && piece.starts_with(b"{"));
+        self.lost += u64::from(following.is_empty() && piece.starts_with(b"{\""));
         if !was_retried && !harmless && !is_stray {
             self.damage.last_loss = Some(self.offset);
         }
@@ -179,14 +198,14 @@ impl Reader {
         let body = match decode::body(envelope) {
             Some(body) => {
                 self.records += 1;
+                self.has_envelopes |= envelope.form != Form::Bare;
                 self.stray_lines = 0;
                 self.damage.unknown_at_end = 0;
                 body
             }
             None => {
                 self.other_format.get_or_insert_with(|| NotARollout::with_object(envelope));
-                self.mangled =
-                    self.mangled.or(Mangled::with_bare(envelope.kind).filter(|_| envelope.form == Form::Bare));
+                self.has_bare_events |= envelope.form == Form::Bare && decode::is_event(envelope.kind);
                 self.damage.unknown_at_end += 1;
                 if envelope.form == Form::Bare || !self.has_records() {
                     return;

@@ -50,22 +50,16 @@ impl Mangled {
     pub const CUT: Self = Self("many of its lines were wrapped or cut short, as by copying them from a terminal");
     pub const MERGED: Self =
         Self("it holds several sessions, or its lines are out of order. `hangpoint scan` takes several files");
+    pub const RECODED: Self =
+        Self("it mixes encodings, as after PowerShell's `>>`, or is UTF-32, or UTF-16 with no byte order mark");
+    pub const UNWRAPPED: Self = Self("its records have lost their envelopes, as through `jq .payload`");
+}
 
-    /// Going by a line that is no JSON object.
-    pub(super) fn with_text(line: &[u8]) -> Option<Self> {
-        // The start of `timestamp` in UTF-16 and UTF-32, and in UTF-8 that was read as UTF-16 of either order.
-        const SIGNS: [&str; 4] = ["t\0i\0m\0e\0s\0", "t\0\0\0i\0\0\0m\0", "楴敭瑳浡", "瑩浥獴慭"];
-        let is_recoded = SIGNS.iter().any(|sign| memmem::find(line, sign.as_bytes()).is_some());
-        is_recoded.then_some(Self(
-            "it mixes encodings, as after PowerShell's `>>`, or is UTF-32, or UTF-16 with no byte order mark",
-        ))
-    }
-
-    /// Going by a JSON object of no known type, with no envelope.
-    pub(super) fn with_bare(kind: &[u8]) -> Option<Self> {
-        matches!(kind, b"task_started" | b"token_count" | b"user_message")
-            .then_some(Self("its records have lost their envelopes, as through `jq .payload`"))
-    }
+/// Whether a line that is no JSON is a record in another encoding than the file began with.
+pub(super) fn is_recoded(line: &[u8]) -> bool {
+    // The start of `timestamp` in UTF-16 and UTF-32, and in UTF-8 that was read as UTF-16 of either order.
+    const SIGNS: [&str; 4] = ["t\0i\0m\0e\0s\0", "t\0\0\0i\0\0\0m\0", "楴敭瑳浡", "瑩浥獴慭"];
+    SIGNS.iter().any(|sign| memmem::find(line, sign.as_bytes()).is_some())
 }
 
 impl fmt::Display for NotARollout {

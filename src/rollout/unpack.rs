@@ -6,7 +6,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// Past this many bytes, zstd data may unpack to no more than [`MOST_GROWTH`] times its size.
 const ALWAYS_UNPACKED: u64 = 512 << 20;
-const MOST_GROWTH: u64 = 1000;
+/// A compaction loop, which writes the same history again and again, can reach 2,000.
+const MOST_GROWTH: u64 = 5000;
 
 /// Whether data that begins so can be read only from its start.
 pub fn is_needed(start: &[u8]) -> bool {

@@ -179,7 +179,9 @@ impl Session {
             Some(own) if own.id == header.id => {}
             Some(own) => {
                 // An ancestor began earlier, and only a fork holds copies of its header, which may repeat.
-                let is_younger = is_before(own.started_at, header.started_at) && own.parent != header.id;
+                // If the fork has lost its first line, such a copy is the first header.
+                let is_copier = header.parent == own.id && self.first_at >= header.started_at;
+                let is_younger = is_before(own.started_at, header.started_at) && own.parent != header.id && !is_copier;
                 self.is_merged |= is_younger || is_misplaced && !self.forked;
                 self.forked = true;
             }

@@ -79,11 +79,11 @@ impl<'a> Recorder<'a> {
         result
     }
 
-    /// It never waits for a reader, which would hold up the deadlines.
+    /// No reader of a pipe can hold up the deadlines for long.
     fn write(&self, result: &Verdict) -> Result<()> {
         match self.request.result_file.as_deref().filter(|_| !self.request.is_dry_run) {
             Some(path) if path == "-" => self.stdout.add(String::from_utf8_lossy(&json::line(result)).into_owned()),
-            Some(path) => atomic::write_at_once(path, &json::line(result))?,
+            Some(path) => atomic::write_in_time(path, json::line(result).into())?,
             None => {}
         }
         Ok(())

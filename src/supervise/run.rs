@@ -196,7 +196,7 @@ impl Runner<'_> {
             _ => {}
         }
         if let Some(Err(error)) =
-            arguments.last_message_file().map(|path| crate::atomic::write_at_once(&path, answer.as_bytes()))
+            arguments.last_message_file().map(|path| crate::atomic::write_in_time(&path, answer.clone().into()))
         {
             self.recorder.warn(say!("{}.", Private(format!("{error:#}"))));
         }

@@ -54,6 +54,12 @@ fn variants(clean: &str) -> Vec<(&'static str, Vec<u8>, bool)> {
         ("an HTML block", format!("<pre>{before}\n{last}</pre>\n").into(), true),
         ("an array", format!("[\n{}\n]\n", lines.join(",\n")).into(), true),
         ("an array on one line", format!("[{}]\n", lines.join(",")).into(), true),
+        (
+            "a retry of every record",
+            lines.iter().flat_map(|line| [r#"{"timestamp":"2027-01-02T09:0"#, line, "\n"]).collect::<String>().into(),
+            true,
+        ),
+        ("a stray payload", format!("{before}\n{{\"type\":\"token_count\"}}\n{last}\n").into(), false),
         ("no header", lines[4..].join("\n").into(), true),
         ("a torn last line", format!("{clean}{}", &last[..90]).into(), true),
         ("a retry on the same line", format!("{before}\n{}{last}\n", &last[..last.len() - 9]).into(), true),

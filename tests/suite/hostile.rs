@@ -35,9 +35,9 @@ fn a_zstd_bomb_of_whole_records_is_refused() {
     let (scratch, mut log) = (Scratch::new(), Script::at(0));
     let pack = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
     let start = pack(&std::mem::take(&mut log.header().turn().text));
-    let frame = pack(&log.command(&"x".repeat(100_000)).text.repeat(80));
+    let frame = pack(&log.command(&"x".repeat(1_000_000)).text.repeat(8));
     let bomb = scratch.file("bomb.jsonl.zst", [start, frame.repeat(10_000)].concat());
-    scratch.ask_of(&[], &bomb).exits(2).says("1000 times its size");
+    scratch.ask_of(&[], &bomb).exits(2).says("5000 times its size");
 }
 
 #[test]

@@ -42,6 +42,17 @@ fn the_headers_of_ancestors_are_no_other_sessions_wherever_they_stand() {
 }
 
 #[test]
+fn a_fork_without_its_first_line_and_a_clipped_sub_agent_are_still_read() {
+    let (scratch, mut parent, mut child) = (Scratch::new(), Script::at(0), Script::at(100));
+    child.header_with(json!({"id": parent.id, "timestamp": parent.began})).turn();
+    is(&Scratch::new().verdict(child.header_of_child(&parent.id).command("make")), "unfinished", "command");
+    let mut child = Script::at(100);
+    child.header_of_child(&parent.id).turn().text += &"{\"timestamp\":\"20\n".repeat(5);
+    child.command("make").save(&scratch.home);
+    is(&scratch.verdict(parent.header().turn().call("wait_agent", json!({}))), "unfinished", "command");
+}
+
+#[test]
 fn esc_short_of_a_stall_is_pointed_to() {
     let after = |seconds| judged(|log| log.command("make").wait(seconds).interrupt().turn().done());
     mentions(&after(300)["warnings"], "for 5m when the turn before was interrupted");

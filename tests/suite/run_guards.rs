@@ -161,14 +161,14 @@ fn a_result_that_cannot_be_written_is_a_failure_before_launch() {
 
 #[cfg(unix)]
 #[test]
-fn a_result_waits_for_no_reader() {
+fn a_result_does_not_wait_for_a_reader_for_ever() {
     let scratch = Scratch::new();
     scratch.program("mkfifo").arg("pipe").ran().exits(0);
     let run = |result| {
         let mut command = scratch.hangpoint(&["run", "--role", "builder", "Go.", "--result", result, "--codex"]);
         command.arg(crate::scratch::stand_in()).env("STAND_IN", "turn answer").ran()
     };
-    run("pipe").exits(125).says("a pipe that nothing reads");
+    run("pipe").exits(125).says("nothing has read it");
     assert!(run("-").exits(0).stdout.lines().last().unwrap().contains(r#""ended_by":"exit""#));
 }
 

@@ -120,7 +120,7 @@ impl Pass<'_> {
                 let next = files[*place..].iter().take(FETCHED_TOGETHER);
                 load::fetch_ahead(next.map(|file| file.entry.path.as_path()), self.reading);
             }
-            let scanned = self.load(file).map(|log| self.judge(log?, file, line));
+            let scanned = self.load(file).and_then(|log| log.map_or(Ok(None), |log| self.judge(log, file, line)));
             on_file();
             scanned
         })
@@ -138,13 +138,14 @@ impl Pass<'_> {
         load(&entry.path, self.reading, &mut ()).map(Some)
     }
 
-    fn judge<T>(&self, mut log: Log, file: &File<'_>, line: impl Fn(&Verdict) -> T) -> Option<Scanned<T>> {
+    fn judge<T>(&self, mut log: Log, file: &File<'_>, line: impl Fn(&Verdict) -> T) -> Result<Option<Scanned<T>>> {
         let (Self { inspector, filter, .. }, identity) = (self, log.header().map(Identity::of));
         file.entry.remember(identity);
         let parent = parent_of(file, identity);
         if parent.is_some_and(self.folds) {
-            return None;
+            return Ok(None);
         }
+        load::require_sound(&log)?;
         if filter.wants_settings {
             inspector.remember_outcome(file.entry, &log);
         }
@@ -156,13 +157,13 @@ impl Pass<'_> {
             Some(earlier) => inspector.compare_among(&mut verdict, earlier, self.reading),
             None => inspector.compare(&mut verdict, log.path.as_deref()),
         }
-        Some(Scanned {
+        Ok(Some(Scanned {
             parent,
             last_at: verdict.session.last_record_at,
             finding: fits.then(|| Finding::of(&verdict)),
             is_partial: log.from > 0,
             line: is_listed.then(|| line(&verdict)),
-        })
+        }))
     }
 }
 
