@@ -108,7 +108,8 @@ impl Entry {
             let is_answered = matches!(record.body, Body::TurnCompleted { message: Some(_), error: None, .. });
             Some(Last { at: record.mark.at, is_answered })
         };
-        let found = if file.is_seekable()? { file.find_at_end(last)? } else { None };
+        let is_plain = !find::is_compressed(&self.path) && file.ends_with_a_line()? || file.is_seekable()?;
+        let found = if is_plain { file.find_at_end(last)? } else { None };
         match found {
             Some(last) if last.at.is_some() => Ok(last),
             // The bare era has a time only in its header.

@@ -48,6 +48,11 @@ impl Rollout {
         Ok(!unpack::is_needed(&self.bytes(0, 4)?))
     }
 
+    /// Whether it ends as Codex leaves a plain file. Asking that first spares a cold read of its start.
+    pub fn ends_with_a_line(&self) -> io::Result<bool> {
+        Ok(self.bytes(self.len.saturating_sub(2), 2)? == b"}\n")
+    }
+
     pub fn is_cached(&self) -> bool {
         crate::process::is_cached(&self.file)
     }

@@ -138,10 +138,22 @@ fn small_sessions(count: u64) -> PathBuf {
     inputs::home(&format!("many-{count}"), count, 15_000, 15)
 }
 
+fn family(children: u64) -> PathBuf {
+    inputs::families(&format!("family-{children}"), 1, children, 200_000)
+}
+
 fn scan() {
     scans("1,000 sessions, 500 MB", &thousand(), || {});
     scans("1,000 sessions of one turn each, 500 MB", &inputs::home("single-turns", 1000, 510_000, usize::MAX), || {});
     scans("100 sessions, 50 MB", &inputs::home("hundred", 100, 510_000, 15), || {});
+    scans("One session with 500 sub-agents", &family(500), || {});
+    for (title, file) in [
+        ("30 lines of 20 MB", inputs::long_lines(30)),
+        ("a million calls", inputs::one_turn(1_000_000)),
+        ("10 GB", inputs::session("10gb", 10_000_000_000, 15)),
+    ] {
+        scans(&format!("A home with one session of {title}"), &inputs::home_around(&file), || {});
+    }
 }
 
 fn many() {
@@ -196,13 +208,7 @@ fn shapes() {
         .into_iter()
         .for_each(|calls| warm(&format!("One turn of {calls} calls"), &inputs::one_turn(calls), &all));
     [3, 30].into_iter().for_each(|lines| warm(&format!("{lines} lines of 20 MB"), &inputs::long_lines(lines), &all));
-    [50, 500].into_iter().for_each(|children| {
-        warm(
-            &format!("{children} sub-agents"),
-            &inputs::families(&format!("family-{children}"), 1, children, 200_000),
-            &all,
-        )
-    });
+    [50, 500].into_iter().for_each(|children| warm(&format!("{children} sub-agents"), &family(children), &all));
 }
 
 fn cold() {
@@ -242,6 +248,8 @@ fn guard() {
         let times = medians(
             &home,
             &[&direct, "{} --version", &guarded].map(|label| with_steps("turn answer", case(label, &codex))),
+            // The answer is a small difference between large times.
+            101,
             fresh_home,
         );
         println!(

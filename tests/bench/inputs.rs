@@ -166,6 +166,13 @@ pub fn home(name: &str, count: u64, size: usize, steps: usize) -> PathBuf {
     })
 }
 
+pub fn home_around(file: &Path) -> PathBuf {
+    kept(&format!("home-of-{}", file.file_stem().unwrap().display()), |home| {
+        let path = Script::at(0).path_in(home);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::hard_link(file, path)).unwrap();
+    })
+}
+
 pub fn session(name: &str, size: usize, steps: usize) -> PathBuf {
     kept(&format!("{name}.jsonl"), |path| Writer::new(1).write(path, size, steps, true))
 }

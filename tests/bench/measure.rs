@@ -64,10 +64,10 @@ impl Case {
     }
 }
 
-/// The median time of each case, run in turn after `prepare`.
-pub fn medians(home: &Path, cases: &[Case], prepare: impl Fn()) -> Vec<f64> {
+/// The median time of each case, run in turn after `prepare`, at least this many times.
+pub fn medians(home: &Path, cases: &[Case], least: usize, prepare: impl Fn()) -> Vec<f64> {
     let (started, mut times) = (Instant::now(), vec![Vec::new(); cases.len()]);
-    while times[0].len() < 3 || started.elapsed() < BUDGET && times[0].len() < 200 {
+    while times[0].len() < least || started.elapsed() < BUDGET && times[0].len() < 200 {
         for (case, times) in cases.iter().zip(&mut times) {
             prepare();
             times.push(case.time(home));
@@ -80,7 +80,7 @@ pub fn medians(home: &Path, cases: &[Case], prepare: impl Fn()) -> Vec<f64> {
 /// Prints a table in which each ratio is to the first case.
 pub fn table(title: &str, home: &Path, cases: &[Case], prepare: impl Fn()) {
     let memory: Vec<_> = cases.iter().map(|case| case.peak_memory(home)).collect();
-    let times = medians(home, cases, prepare);
+    let times = medians(home, cases, 3, prepare);
     println!("\n### {title}\n\n| command | ms | ratio | peak MiB |\n|---|--:|--:|--:|");
     for ((case, time), memory) in cases.iter().zip(&times).zip(memory) {
         let digits = usize::from(*time < 100.0);
