@@ -93,6 +93,9 @@ mod unix {
 
     #[test]
     fn a_signal_ends_the_whole_tree_and_is_raised_again() {
+        // Tests that run under `nohup` would hand that on, and hangpoint heeds it.
+        // SAFETY: it installs no handler.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
         for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
             beside_bystanders(|scratch| {
                 let running = started(scratch);
