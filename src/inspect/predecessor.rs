@@ -21,7 +21,8 @@ impl Inspector {
         }
     }
 
-    /// `earlier` are the entries of its home that come before its own. `reading` is that of any outcomes remembered there.
+    /// `earlier` are the entries of its home that come before its own.
+    /// `reading` is that of any outcomes remembered there.
     pub(super) fn compare_among(&self, verdict: &mut Verdict, earlier: &[Entry], reading: Reading) {
         let now = &verdict.session;
         let (id, originator) = (Name::of(now.id.as_deref()), Name::of(now.originator.as_deref()));

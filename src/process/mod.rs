@@ -1,4 +1,5 @@
-//! Seeing and ending process trees, and what else differs between systems. One file a system, behind this one interface.
+//! Seeing and ending process trees, and what else differs between systems.
+//! One file a system, behind this one interface.
 //!
 //! This is the only home of `cfg(os)`, and it knows nothing of Codex.
 

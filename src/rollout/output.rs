@@ -153,13 +153,8 @@ impl<'a> Output<'a> {
     /// The tool's own text.
     pub fn printed(&self) -> Printed<'a> {
         let Text { string, header, nested } = self.text;
-        Printed::new(string.escaped().and_then(|content| content.get(header..)).unwrap_or_default(), nested)
-    }
-}
-
-impl Outcome {
-    pub fn exit_code(&self) -> Option<i64> {
-        if let Self::Exited(code) = self { Some(*code) } else { None }
+        let exit_code = if let Outcome::Exited(code) = self.outcome { code } else { 0 };
+        Printed::new(string.escaped().and_then(|content| content.get(header..)).unwrap_or_default(), nested, exit_code)
     }
 }
 

@@ -17,16 +17,19 @@ pub struct Printed<'a> {
     end: Cow<'a, [u8]>,
     /// Whether the text is itself JSON, with what was printed in its `output`.
     nested: bool,
+    /// 0 where none is stated.
+    exit_code: i64,
 }
 
 impl<'a> Printed<'a> {
-    pub(super) fn new(escaped: &'a [u8], nested: bool) -> Self {
+    pub(super) fn new(escaped: &'a [u8], nested: bool, exit_code: i64) -> Self {
         let (start, end) = (&escaped[..escaped.len().min(END)], &escaped[escaped.len().saturating_sub(2 * END)..]);
-        Self { start: start.into(), end: end.into(), nested }
+        Self { start: start.into(), end: end.into(), nested, exit_code }
     }
 
     pub fn into_owned(self) -> Printed<'static> {
-        Printed { start: self.start.into_owned().into(), end: self.end.into_owned().into(), nested: self.nested }
+        let Self { start, end, nested, exit_code } = self;
+        Printed { start: start.into_owned().into(), end: end.into_owned().into(), nested, exit_code }
     }
 
     pub fn tail(&self) -> String {
@@ -43,7 +46,7 @@ impl<'a> Printed<'a> {
         self.tail().trim_end().rsplit('\n').next().unwrap_or_default().to_owned()
     }
 
-    /// Equal for texts that report the same result.
+    /// Equal for outputs that report the same result.
     pub fn digest(&self) -> u64 {
         let (start, tail) = (unescape(&self.start), self.tail());
         let inner = self.nested.then(|| Json::new(start.as_bytes()).get("output").head(END).unwrap_or_default());
@@ -51,7 +54,7 @@ impl<'a> Printed<'a> {
         let head = inner.as_deref().unwrap_or_else(|| start.split_once("Output:\n").map_or(&start, |(_, text)| text));
         // Whole words are counted from each end, so that a timing's width does not move the cut.
         let first = head.split_ascii_whitespace().take(WORDS);
-        digest::of_words(first.chain(tail.split_ascii_whitespace().rev().take(WORDS)))
+        digest::of((self.exit_code, digest::of_words(first.chain(tail.split_ascii_whitespace().rev().take(WORDS)))))
     }
 
     /// Whether it ends like a failure. For cells that print no exit code.
@@ -63,8 +66,7 @@ impl<'a> Printed<'a> {
         let begins_a_word = |index: usize| {
             !line[..index].ends_with(char::is_alphabetic) || line[index..].starts_with(char::is_uppercase)
         };
-        let shows =
-            |sign: &&str| lower.contains(sign) && lower.match_indices(sign).any(|(index, _)| begins_a_word(index));
+        let shows = |sign: &&str| lower.match_indices(sign).any(|(index, _)| begins_a_word(index));
         SIGNS.iter().any(shows) && !line.contains(" 0 ")
     }
 }

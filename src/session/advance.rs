@@ -249,8 +249,8 @@ impl Turn {
         };
         match failure {
             Some(proven) => {
-                let (printed, exit_code) = (output.printed().into_owned(), output.outcome.exit_code().unwrap_or(0));
-                let failed = Failed { sent: step.sent, printed, exit_code, proven, step: self.steps };
+                let printed = output.printed().into_owned();
+                let failed = Failed { sent: step.sent, printed, proven, step: self.steps };
                 self.repeats.note_failure(&step.call, failed);
             }
             None => self.repeats.note_success(&step.call),

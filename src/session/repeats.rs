@@ -57,7 +57,6 @@ enum Attempt {
 pub struct Failed {
     pub sent: Mark,
     pub printed: Printed<'static>,
-    pub exit_code: i64,
     pub proven: bool,
     /// The turn's step count.
     pub step: u64,
@@ -141,7 +140,7 @@ impl Repeats {
         if call.plan().invocations.iter().any(Invocation::is_polling) {
             return self.forget();
         }
-        let digest = digest::of((call.digest_of_work(), failed.exit_code, failed.printed.digest()));
+        let digest = digest::of((call.digest_of_work(), failed.printed.digest()));
         if !call.only_reads() && self.tracked.iter().all(|repeat| repeat.digest != digest) {
             self.tracked.iter_mut().for_each(|repeat| repeat.tries = 0);
         }

@@ -103,7 +103,7 @@ impl Inspector {
             let ids: HashSet<_> = all.iter().filter_map(|file| Some(file.entry.known_identity()?.id)).collect();
             scanned.retain(|one| one.parent.is_none_or(|parent| !ids.contains(&parent)));
         }
-        Scan { problems, read_any, ..Scan::of(scanned, filter) }
+        Scan::of(scanned, filter, problems, read_any)
     }
 }
 
@@ -180,7 +180,7 @@ fn problem(file: &File<'_>, error: &anyhow::Error) -> Option<String> {
 }
 
 impl<T> Scan<T> {
-    fn of(mut scanned: Vec<Scanned<T>>, filter: &Filter) -> Self {
+    fn of(mut scanned: Vec<Scanned<T>>, filter: &Filter, problems: Vec<String>, read_any: bool) -> Self {
         scanned.retain(|one| one.finding.is_some());
         scanned.sort_by_key(|one| one.last_at);
         let count = |finding| scanned.iter().filter(|one| one.finding == Some(finding)).count() as u64;
@@ -191,8 +191,8 @@ impl<T> Scan<T> {
             recovered: if filter.all { 0 } else { count(Finding::EarlierHang) },
             is_partial: scanned.iter().any(|one| one.is_partial),
             listed: scanned.into_iter().rev().filter_map(|one| one.line).collect(),
-            problems: Vec::new(),
-            read_any: true,
+            problems,
+            read_any,
         }
     }
 }

@@ -137,9 +137,5 @@ fn text(output: &Output<'_>, numbers: &mut Numbers) -> String {
     let more = if tail.trim().lines().count() > 1 { "…\n" } else { "" };
     let failed = if printed.reads_like_failure() { " failed" } else { "" };
     // The line's own number reads as a decimal, which like a timing does not make a result different.
-    format!(
-        "{more}result {} ({}.0){failed}",
-        numbers.of(("result", output.outcome.exit_code().unwrap_or(0), printed.digest())),
-        numbers.of(("line", last_line))
-    )
+    format!("{more}result {} ({}.0){failed}", numbers.of(("result", printed.digest())), numbers.of(("line", last_line)))
 }
