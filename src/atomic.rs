@@ -24,15 +24,30 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Re
         if is_stream(&path) {
             return fill(&mut File::options().write(true).open(&path)?);
         }
-        ensure!(!is_rollout(&path), "it is a rollout, and hangpoint never writes over one");
+        ensure!(
+            !is_rollout(&path),
+            "it is a rollout, and hangpoint never writes over one"
+        );
         let folder = dunce::canonicalize(path.parent().unwrap_or(&path))?;
         let is_in_home = find::home_of(&folder.join("file"))
             .is_some_and(|home| home.ends_with(".codex") || home.join("config.toml").exists());
-        ensure!(!is_in_home, "it is among Codex's sessions, where hangpoint never writes");
+        ensure!(
+            !is_in_home,
+            "it is among Codex's sessions, where hangpoint never writes"
+        );
         let is_codexs = CODEX_FILES.iter().any(|name| path.ends_with(name))
-            || path.extension().is_some_and(|extension| extension == "sqlite");
-        ensure!(!is_codexs || find::folders_of(&folder).is_empty(), "it is one of Codex's own files");
-        let mut file = BufWriter::new(tempfile::Builder::new().prefix(".hangpoint-").tempfile_in(folder)?);
+            || path
+                .extension()
+                .is_some_and(|extension| extension == "sqlite");
+        ensure!(
+            !is_codexs || find::folders_of(&folder).is_empty(),
+            "it is one of Codex's own files"
+        );
+        let mut file = BufWriter::new(
+            tempfile::Builder::new()
+                .prefix(".hangpoint-")
+                .tempfile_in(folder)?,
+        );
         fill(&mut file)?;
         Ok(file
             .into_inner()
@@ -56,7 +71,13 @@ pub fn write_in_time(path: &Path, bytes: Vec<u8>) -> Result<()> {
         let _turn = ONE_AT_A_TIME.lock();
         sender.send(attempt())
     })?;
-    let is_late = |_| anyhow!("cannot write {}: nothing has read it for {} s", path.display(), PATIENCE.as_secs());
+    let is_late = |_| {
+        anyhow!(
+            "cannot write {}: nothing has read it for {} s",
+            path.display(),
+            PATIENCE.as_secs()
+        )
+    };
     receiver.recv_timeout(PATIENCE).map_err(is_late)?
 }
 
@@ -67,8 +88,13 @@ fn is_stream(path: &Path) -> bool {
 
 /// Fails if `path` is the file that was read, which may be a skeleton and so passes as an output.
 pub fn refuse_input(path: &Path, input: Option<&Path>) -> Result<()> {
-    let is_input = path.is_file() && input.is_some_and(|input| same_file::is_same_file(input, path).unwrap_or(false));
-    ensure!(!is_input, "cannot write {}: it is the rollout that was read", path.display());
+    let is_input = path.is_file()
+        && input.is_some_and(|input| same_file::is_same_file(input, path).unwrap_or(false));
+    ensure!(
+        !is_input,
+        "cannot write {}: it is the rollout that was read",
+        path.display()
+    );
     Ok(())
 }
 

@@ -30,6 +30,9 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(inert("a\x1b[2J\u{9b}\u{202e}\nb"), r"a\u{1b}[2J\u{9b}\u{202e} b");
+        assert_eq!(
+            inert("a\x1b[2J\u{9b}\u{202e}\nb"),
+            r"a\u{1b}[2J\u{9b}\u{202e} b"
+        );
     }
 }

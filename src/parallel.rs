@@ -15,20 +15,37 @@ const SPARE_THREADS: usize = 2;
 /// `None` where no thread can be started, or the limits leave room for only one.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let threads = (cores + SPARE_THREADS).min(MOST_THREADS).min(crate::process::room_for_threads());
-    (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten()
+    let threads = (cores + SPARE_THREADS)
+        .min(MOST_THREADS)
+        .min(crate::process::room_for_threads());
+    (threads > 1)
+        .then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
+        .flatten()
 });
 
 /// The results in the order of the items. With fewer items than `worthwhile`, no thread is started.
-pub fn map<'a, T: Sync, U: Send>(items: &'a [T], worthwhile: usize, map: impl Fn(&'a T) -> U + Send + Sync) -> Vec<U> {
+pub fn map<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    worthwhile: usize,
+    map: impl Fn(&'a T) -> U + Send + Sync,
+) -> Vec<U> {
     match (items.len() >= worthwhile).then(|| POOL.as_ref()).flatten() {
         // Files differ in size by orders of magnitude, so no thread is given a long run of them for good.
-        Some(pool) => pool.install(|| items.par_iter().with_max_len(1 + items.len() / 1024).map(map).collect()),
+        Some(pool) => pool.install(|| {
+            items
+                .par_iter()
+                .with_max_len(1 + items.len() / 1024)
+                .map(map)
+                .collect()
+        }),
         None => items.iter().map(map).collect(),
     }
 }
 
 /// For glances at files.
-pub fn filter_map<'a, T: Sync, U: Send>(items: &'a [T], glance: impl Fn(&'a T) -> Option<U> + Send + Sync) -> Vec<U> {
+pub fn filter_map<'a, T: Sync, U: Send>(
+    items: &'a [T],
+    glance: impl Fn(&'a T) -> Option<U> + Send + Sync,
+) -> Vec<U> {
     map(items, GLANCES, glance).into_iter().flatten().collect()
 }

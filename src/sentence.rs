@@ -76,7 +76,12 @@ impl Fragment for Id<'_> {
     }
 
     fn shareable(&self) -> String {
-        if crate::uuid::is_uuid(self.0) { self.0 } else { WITHHELD }.to_owned()
+        if crate::uuid::is_uuid(self.0) {
+            self.0
+        } else {
+            WITHHELD
+        }
+        .to_owned()
     }
 }
 
@@ -147,7 +152,10 @@ impl Serialize for Sentence {
 /// JSON has only the whole form, so nothing of a sentence that was read back is shareable.
 impl<'de> Deserialize<'de> for Sentence {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self::from_forms(String::deserialize(deserializer)?, WITHHELD.to_owned()))
+        Ok(Self::from_forms(
+            String::deserialize(deserializer)?,
+            WITHHELD.to_owned(),
+        ))
     }
 }
 
@@ -184,8 +192,16 @@ mod tests {
     #[test]
     fn private_text_stays_out_of_the_shareable_form_at_any_depth() {
         let inner = say!("the hook {}", Private("deploy.sh"));
-        let outer = say!("After {}, {} ran {}.", Duration::from_secs(90), inner, Count(2, "time"));
-        assert_eq!(outer.whole(), "After 1m 30s, the hook deploy.sh ran 2 times.");
+        let outer = say!(
+            "After {}, {} ran {}.",
+            Duration::from_secs(90),
+            inner,
+            Count(2, "time")
+        );
+        assert_eq!(
+            outer.whole(),
+            "After 1m 30s, the hook deploy.sh ran 2 times."
+        );
         assert_eq!(outer.shareable(), "After 1m 30s, the hook … ran 2 times.");
     }
 }

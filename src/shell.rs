@@ -6,11 +6,24 @@ use crate::time;
 
 /// The command as the model gave it: an argument list without its `bash -lc` wrapper.
 pub fn unwrap(words: &[impl AsRef<str>]) -> String {
-    const SHELLS: [&str; 8] = ["bash", "sh", "zsh", "dash", "fish", "powershell", "pwsh", "cmd"];
+    const SHELLS: [&str; 8] = [
+        "bash",
+        "sh",
+        "zsh",
+        "dash",
+        "fish",
+        "powershell",
+        "pwsh",
+        "cmd",
+    ];
     const SCRIPT_FLAGS: [&str; 4] = ["-lc", "-c", "-command", "/c"];
     if let [shell, .., flag, script] = words
-        && SCRIPT_FLAGS.iter().any(|known| known.eq_ignore_ascii_case(flag.as_ref()))
-        && SHELLS.iter().any(|known| known.eq_ignore_ascii_case(program_name(shell.as_ref())))
+        && SCRIPT_FLAGS
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(flag.as_ref()))
+        && SHELLS
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(program_name(shell.as_ref())))
     {
         return script.as_ref().to_owned();
     }
@@ -23,8 +36,14 @@ pub fn unwrap(words: &[impl AsRef<str>]) -> String {
 
 /// A program's name without its folder and `.exe`, whichever system the path is from.
 pub fn program_name(path: &str) -> &str {
-    let name = path.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().unwrap_or_default();
-    name.strip_suffix(".exe").or_else(|| name.strip_suffix(".EXE")).unwrap_or(name)
+    let name = path
+        .trim_matches(['"', '\''])
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or_default();
+    name.strip_suffix(".exe")
+        .or_else(|| name.strip_suffix(".EXE"))
+        .unwrap_or(name)
 }
 
 /// The words of each command in a list or pipeline, without leading assignments and keywords.
@@ -39,9 +58,17 @@ pub fn commands(script: &str) -> impl Iterator<Item = Vec<&str>> {
         }
         quote.is_none() && matches!(character, ';' | '|' | '&' | '\n' | '(' | ')')
     };
-    let is_prefix = |word: &&str| word.contains('=') || matches!(*word, "do" | "then" | "else" | "time" | "{");
-    let words = move |command| str::split_whitespace(command).skip_while(is_prefix).collect::<Vec<_>>();
-    script.split(separates).map(words).filter(|words| !words.is_empty())
+    let is_prefix =
+        |word: &&str| word.contains('=') || matches!(*word, "do" | "then" | "else" | "time" | "{");
+    let words = move |command| {
+        str::split_whitespace(command)
+            .skip_while(is_prefix)
+            .collect::<Vec<_>>()
+    };
+    script
+        .split(separates)
+        .map(words)
+        .filter(|words| !words.is_empty())
 }
 
 /// Whether a command is known only to look at things.
@@ -71,9 +98,14 @@ pub fn only_reads(script: &str) -> bool {
         "select-string",
     ];
     let reads = |words: Vec<&str>| match words[..] {
-        ["git", verb, ..] => matches!(verb, "status" | "diff" | "log" | "show" | "grep" | "ls-files"),
+        ["git", verb, ..] => matches!(
+            verb,
+            "status" | "diff" | "log" | "show" | "grep" | "ls-files"
+        ),
         ["sed", "-n", ..] => !words.contains(&"-i"),
-        _ => READERS.iter().any(|reader| reader.eq_ignore_ascii_case(words[0])),
+        _ => READERS
+            .iter()
+            .any(|reader| reader.eq_ignore_ascii_case(words[0])),
     };
     let script = script.replace("2>&1", "").replace("2>/dev/null", "");
     !script.contains(['>', '`']) && commands(&script).all(reads)
@@ -84,7 +116,9 @@ pub fn is_polling(script: &str) -> bool {
     let asks = |words: Vec<&str>| {
         matches!(
             words[..],
-            ["gh", "pr", "checks", ..] | ["gh", "run", ..] | ["pgrep" | "pg_isready" | "nc" | "test" | "[", ..]
+            ["gh", "pr", "checks", ..]
+                | ["gh", "run", ..]
+                | ["pgrep" | "pg_isready" | "nc" | "test" | "[", ..]
         )
     };
     sleeps(script).is_some() || commands(script).last().is_some_and(asks)
@@ -93,7 +127,9 @@ pub fn is_polling(script: &str) -> bool {
 /// Whether a command's output says that a sandbox or a policy stopped it.
 pub fn is_denial(output: &str) -> bool {
     let output = output.to_ascii_lowercase();
-    ["read-only", "denied", "not permitted", "blocked by policy"].iter().any(|sign| output.contains(sign))
+    ["read-only", "denied", "not permitted", "blocked by policy"]
+        .iter()
+        .any(|sign| output.contains(sign))
 }
 
 /// How long a command says that it sleeps.
@@ -107,16 +143,26 @@ pub fn timeout(script: &str) -> Option<Duration> {
 }
 
 fn durations_after(script: &str, programs: &[&str]) -> impl Iterator<Item = Duration> {
-    commands(script).filter(|words| programs.iter().any(|name| name.eq_ignore_ascii_case(words[0]))).filter_map(
-        |words| {
-            let in_millis = words.iter().take(2).any(|word| word.eq_ignore_ascii_case("-milliseconds"));
-            let amounts = words[1..].iter().take(4).filter_map(|word| match word.parse::<f64>() {
-                Ok(count) => time::seconds(if in_millis { count / 1000.0 } else { count }),
-                Err(_) => time::seconds(humantime::parse_duration(word).ok()?.as_secs_f64()),
-            });
+    commands(script)
+        .filter(|words| {
+            programs
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(words[0]))
+        })
+        .filter_map(|words| {
+            let in_millis = words
+                .iter()
+                .take(2)
+                .any(|word| word.eq_ignore_ascii_case("-milliseconds"));
+            let amounts = words[1..]
+                .iter()
+                .take(4)
+                .filter_map(|word| match word.parse::<f64>() {
+                    Ok(count) => time::seconds(if in_millis { count / 1000.0 } else { count }),
+                    Err(_) => time::seconds(humantime::parse_duration(word).ok()?.as_secs_f64()),
+                });
             amounts.max()
-        },
-    )
+        })
 }
 
 #[cfg(test)]
@@ -126,23 +172,46 @@ mod tests {
     #[test]
     fn wrappers_are_removed_on_every_system() {
         assert_eq!(unwrap(&["/bin/bash", "-lc", "ls -l"]), "ls -l");
-        assert_eq!(unwrap(&[r"C:\pwsh.exe", "-NoProfile", "-Command", "dir"]), "dir");
-        assert_eq!(unwrap(&["python", "-c", "import this"]), "python -c 'import this'");
+        assert_eq!(
+            unwrap(&[r"C:\pwsh.exe", "-NoProfile", "-Command", "dir"]),
+            "dir"
+        );
+        assert_eq!(
+            unwrap(&["python", "-c", "import this"]),
+            "python -c 'import this'"
+        );
     }
 
     #[test]
     fn a_command_that_may_write_is_not_a_read() {
-        assert!(only_reads("cd src && rg 'a|b' . 2>/dev/null | head -5; git status"));
-        for command in ["echo x > f", "sed -i s/a/b/ f", "cat f | python", "git checkout .", "ls $(make)"] {
+        assert!(only_reads(
+            "cd src && rg 'a|b' . 2>/dev/null | head -5; git status"
+        ));
+        for command in [
+            "echo x > f",
+            "sed -i s/a/b/ f",
+            "cat f | python",
+            "git checkout .",
+            "ls $(make)",
+        ] {
             assert!(!only_reads(command), "{command}");
         }
     }
 
     #[test]
     fn declared_waits_are_read() {
-        assert_eq!(sleeps("sleep 20m && sleep 5; echo 'sleep 9'"), Some(Duration::from_secs(1205)));
-        assert_eq!(sleeps("Start-Sleep -Seconds 900"), Some(Duration::from_secs(900)));
-        assert_eq!(timeout("CI=1 timeout -k 5 3600 make"), Some(Duration::from_secs(3600)));
+        assert_eq!(
+            sleeps("sleep 20m && sleep 5; echo 'sleep 9'"),
+            Some(Duration::from_secs(1205))
+        );
+        assert_eq!(
+            sleeps("Start-Sleep -Seconds 900"),
+            Some(Duration::from_secs(900))
+        );
+        assert_eq!(
+            timeout("CI=1 timeout -k 5 3600 make"),
+            Some(Duration::from_secs(3600))
+        );
         assert_eq!(sleeps("./sleep-study 40"), None);
     }
 }

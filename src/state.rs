@@ -54,17 +54,33 @@ struct SavedRun {
 impl State {
     /// `HANGPOINT_STATE_DIR`, or else the system's place for a user's state.
     pub fn of_user() -> Self {
-        let given = |name| std::env::var_os(name).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let given = |name| {
+            std::env::var_os(name)
+                .filter(|folder| !folder.is_empty())
+                .map(PathBuf::from)
+        };
         let usual = || {
             let base = etcetera::choose_base_strategy().ok()?;
             // Windows has no state folder. What it calls local data does not roam, which suits.
-            Some(base.state_dir().unwrap_or_else(|| base.cache_dir()).join("hangpoint"))
+            Some(
+                base.state_dir()
+                    .unwrap_or_else(|| base.cache_dir())
+                    .join("hangpoint"),
+            )
         };
-        Self { folder: given("HANGPOINT_STATE_DIR").or_else(usual), runs: OnceLock::new() }
+        Self {
+            folder: given("HANGPOINT_STATE_DIR").or_else(usual),
+            runs: OnceLock::new(),
+        }
     }
 
     fn path(&self, kind: &str, name: &str) -> Result<PathBuf> {
-        Ok(self.folder.as_ref().context("there is no state folder. Set HANGPOINT_STATE_DIR")?.join(kind).join(name))
+        Ok(self
+            .folder
+            .as_ref()
+            .context("there is no state folder. Set HANGPOINT_STATE_DIR")?
+            .join(kind)
+            .join(name))
     }
 
     fn read<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Option<T> {
@@ -75,13 +91,19 @@ impl State {
     fn write(&self, kind: &str, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.path(kind, name)?;
         let folder = path.parent().unwrap_or(&path);
-        process::create_private_folder(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        atomic::write(&path, |file| Ok(crate::output::json::write_line(file, value)?))
+        process::create_private_folder(folder)
+            .with_context(|| format!("cannot create {}", folder.display()))?;
+        atomic::write(&path, |file| {
+            Ok(crate::output::json::write_line(file, value)?)
+        })
     }
 
     /// The version that was accepted for the Codex of this name.
     pub fn accepted(&self, name: &OsStr) -> Option<Version> {
-        self.read::<Accepted>("accepted", &file_name(name))?.version.parse().ok()
+        self.read::<Accepted>("accepted", &file_name(name))?
+            .version
+            .parse()
+            .ok()
     }
 
     pub fn accept(&self, name: &OsStr, version: &Version) -> Result<()> {
@@ -100,15 +122,35 @@ impl State {
         let name = format!(
             "{}_{}.json",
             run.id,
-            result.session.id.as_deref().filter(|id| crate::uuid::is_uuid(id)).unwrap_or(NO_SESSION)
+            result
+                .session
+                .id
+                .as_deref()
+                .filter(|id| crate::uuid::is_uuid(id))
+                .unwrap_or(NO_SESSION)
         );
         let mut result = result.clone();
-        let shareable = result.sentences_mut().map(|sentence| (sentence.whole(), sentence.shareable())).collect();
-        self.write("runs", &name, &SavedRun { format: FORMAT, home: home.display().to_string(), result, shareable })?;
+        let shareable = result
+            .sentences_mut()
+            .map(|sentence| (sentence.whole(), sentence.shareable()))
+            .collect();
+        self.write(
+            "runs",
+            &name,
+            &SavedRun {
+                format: FORMAT,
+                home: home.display().to_string(),
+                result,
+                shareable,
+            },
+        )?;
         let names = self.list_runs();
         let (too_old, kept) = names.split_at(names.len().saturating_sub(MOST_RUNS));
         self.remove_runs(
-            too_old.iter().chain(kept.iter().filter(|other| other.starts_with(&run.id) && **other != name)),
+            too_old.iter().chain(
+                kept.iter()
+                    .filter(|other| other.starts_with(&run.id) && **other != name),
+            ),
         );
         Ok(())
     }
@@ -126,10 +168,19 @@ impl State {
     }
 
     fn list_runs(&self) -> Vec<String> {
-        let entries =
-            self.path("runs", "").ok().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        names.retain(|name| name.starts_with(|first: char| first.is_ascii_digit()) && name.ends_with(".json"));
+        let entries = self
+            .path("runs", "")
+            .ok()
+            .and_then(|folder| fs::read_dir(folder).ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut names: Vec<_> = entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
+        names.retain(|name| {
+            name.starts_with(|first: char| first.is_ascii_digit()) && name.ends_with(".json")
+        });
         names.sort();
         names
     }
@@ -137,8 +188,11 @@ impl State {
     /// The saved runs whose session's id passes `test`, the latest first.
     fn saved(&self, test: impl Fn(&str) -> bool) -> impl Iterator<Item = SavedRun> {
         let names = self.runs.get_or_init(|| self.list_runs()).iter().rev();
-        let wanted =
-            names.filter(move |name| name.trim_end_matches(".json").split_once('_').is_some_and(|(_, id)| test(id)));
+        let wanted = names.filter(move |name| {
+            name.trim_end_matches(".json")
+                .split_once('_')
+                .is_some_and(|(_, id)| test(id))
+        });
         wanted.filter_map(|name| self.read("runs", name))
     }
 
@@ -151,11 +205,18 @@ impl State {
         let is_last_word = match run.ended_at {
             Some(end) => {
                 log.session.last_at <= Some(end)
-                    || log.session.turn.as_ref().is_some_and(|turn| !turn.start_unseen && turn.started.at <= Some(end))
+                    || log
+                        .session
+                        .turn
+                        .as_ref()
+                        .is_some_and(|turn| !turn.start_unseen && turn.started.at <= Some(end))
             }
             None => {
                 log.session.last_at <= saved.session.last_record_at
-                    || saved.hang_point.as_ref().is_some_and(|point| point.polls.is_some())
+                    || saved
+                        .hang_point
+                        .as_ref()
+                        .is_some_and(|point| point.polls.is_some())
             }
         };
         is_last_word.then_some(saved)
@@ -165,18 +226,33 @@ impl State {
     pub fn saved_without_rollout(&self, home: &Path) -> Option<Verdict> {
         let is_wanted = |saved: &SavedRun| {
             saved.result.session.path.is_none()
-                && same_file::is_same_file(&saved.home, home).unwrap_or(Path::new(&saved.home) == home)
+                && same_file::is_same_file(&saved.home, home)
+                    .unwrap_or(Path::new(&saved.home) == home)
         };
-        self.saved(|_| true).take(8).find(is_wanted).map(SavedRun::into_verdict).map(no_longer_running)
+        self.saved(|_| true)
+            .take(8)
+            .find(is_wanted)
+            .map(SavedRun::into_verdict)
+            .map(no_longer_running)
     }
 
     pub fn saved_by_id(&self, part: &str) -> Option<Verdict> {
-        self.saved(|id| id != NO_SESSION && id.contains(part)).next().map(SavedRun::into_verdict).map(no_longer_running)
+        self.saved(|id| id != NO_SESSION && id.contains(part))
+            .next()
+            .map(SavedRun::into_verdict)
+            .map(no_longer_running)
     }
 }
 
 fn no_longer_running(verdict: Verdict) -> Verdict {
-    Verdict { status: if verdict.status == Status::Running { Status::Interrupted } else { verdict.status }, ..verdict }
+    Verdict {
+        status: if verdict.status == Status::Running {
+            Status::Interrupted
+        } else {
+            verdict.status
+        },
+        ..verdict
+    }
 }
 
 impl SavedRun {
@@ -193,11 +269,18 @@ impl SavedRun {
 /// A name or a path as a file's name: its end for people, and FNV-1a of it all to keep it apart.
 fn file_name(name: &OsStr) -> String {
     let bytes = name.as_encoded_bytes();
-    let hash = bytes
-        .iter()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3));
-    let end = bytes[bytes.len().saturating_sub(40)..]
-        .iter()
-        .map(|byte| if byte.is_ascii_alphanumeric() { char::from(*byte) } else { '-' });
-    format!("{}-{hash:016x}.json", end.collect::<String>().trim_start_matches('-'))
+    let hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    let end = bytes[bytes.len().saturating_sub(40)..].iter().map(|byte| {
+        if byte.is_ascii_alphanumeric() {
+            char::from(*byte)
+        } else {
+            '-'
+        }
+    });
+    format!(
+        "{}-{hash:016x}.json",
+        end.collect::<String>().trim_start_matches('-')
+    )
 }

@@ -31,13 +31,24 @@ impl Time {
     fn parse_as_codex_writes(text: &[u8]) -> Option<Self> {
         let text: &[u8; 24] = text.try_into().ok()?;
         let number = |from: usize, to: usize| {
-            text[from..to].iter().try_fold(0, |sum, byte| Some(sum * 10 + char::from(*byte).to_digit(10)?))
+            text[from..to].iter().try_fold(0, |sum, byte| {
+                Some(sum * 10 + char::from(*byte).to_digit(10)?)
+            })
         };
         if [4, 7, 10, 13, 16, 19, 23].map(|index| text[index]) != *b"--T::.Z" {
             return None;
         }
-        let date = chrono::NaiveDate::from_ymd_opt(number(0, 4)?.cast_signed(), number(5, 7)?, number(8, 10)?)?;
-        let time = date.and_hms_milli_opt(number(11, 13)?, number(14, 16)?, number(17, 19)?, number(20, 23)?)?;
+        let date = chrono::NaiveDate::from_ymd_opt(
+            number(0, 4)?.cast_signed(),
+            number(5, 7)?,
+            number(8, 10)?,
+        )?;
+        let time = date.and_hms_milli_opt(
+            number(11, 13)?,
+            number(14, 16)?,
+            number(17, 19)?,
+            number(20, 23)?,
+        )?;
         Some(Self(time.and_utc().timestamp_millis()))
     }
 
@@ -57,8 +68,14 @@ impl Time {
     /// In this machine's time zone, by a `strftime` pattern.
     pub fn local(self, pattern: &str) -> String {
         // Windows itself pays no heed to `TZ`.
-        static IS_UTC: LazyLock<bool> = LazyLock::new(|| std::env::var_os("TZ").is_some_and(|zone| zone == "UTC"));
-        if *IS_UTC { self.utc().format(pattern) } else { self.utc().with_timezone(&Local).format(pattern) }.to_string()
+        static IS_UTC: LazyLock<bool> =
+            LazyLock::new(|| std::env::var_os("TZ").is_some_and(|zone| zone == "UTC"));
+        if *IS_UTC {
+            self.utc().format(pattern)
+        } else {
+            self.utc().with_timezone(&Local).format(pattern)
+        }
+        .to_string()
     }
 
     pub fn utc(self) -> DateTime<Utc> {
@@ -68,7 +85,10 @@ impl Time {
 
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
-        Self(0) + time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+        Self(0)
+            + time
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default()
     }
 }
 
@@ -129,7 +149,9 @@ pub fn between(from: Option<Time>, to: Option<Time>) -> Option<Duration> {
 /// A duration from a count of seconds that a log or a configuration gives, unless it is absurd.
 pub fn seconds(count: f64) -> Option<Duration> {
     const CENTURY: f64 = 3.2e9;
-    (0.0..CENTURY).contains(&count).then(|| Duration::from_secs_f64(count))
+    (0.0..CENTURY)
+        .contains(&count)
+        .then(|| Duration::from_secs_f64(count))
 }
 
 /// A duration in its two largest units: `0.4s`, `42s`, `45m 3s`, `2h`.
@@ -162,7 +184,8 @@ mod tests {
 
     #[test]
     fn durations_keep_two_units() {
-        let shown = [400, 3000, 42_000, 2_703_000, 7_200_000, 90_000_000].map(|ms| brief(Duration::from_millis(ms)));
+        let shown = [400, 3000, 42_000, 2_703_000, 7_200_000, 90_000_000]
+            .map(|ms| brief(Duration::from_millis(ms)));
         assert_eq!(shown, ["0.4s", "3s", "42s", "45m 3s", "2h", "1d 1h"]);
     }
 }

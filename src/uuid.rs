@@ -2,7 +2,11 @@
 
 pub fn is_uuid(text: &str) -> bool {
     let fits = |(index, byte): (usize, u8)| {
-        if matches!(index, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() }
+        if matches!(index, 8 | 13 | 18 | 23) {
+            byte == b'-'
+        } else {
+            byte.is_ascii_hexdigit()
+        }
     };
     text.len() == 36 && text.bytes().enumerate().all(fits)
 }

@@ -12,8 +12,10 @@ use crate::process::{self, Entry};
 use crate::supervise::check::{Checked, check};
 
 #[derive(Args, Debug)]
-#[command(after_help = "Exit codes: 0 if this version is now accepted for `run`; 1 if a proof failed; 2 \
-         for hangpoint's own trouble.")]
+#[command(
+    after_help = "Exit codes: 0 if this version is now accepted for `run`; 1 if a proof failed; 2 \
+         for hangpoint's own trouble."
+)]
 pub struct Check {
     /// Accept this version without rehearsing
     #[arg(long)]
@@ -35,15 +37,32 @@ impl Check {
             Entry::Inside(guard) => guard,
             Entry::Done(code) => return Ok(Exit::Code(code.into())),
         };
-        let announce =
-            || complain("rehearsing both roles against a scripted model. Your hooks and MCP servers will run.");
+        let announce = || {
+            complain(
+                "rehearsing both roles against a scripted model. Your hooks and MCP servers will run.",
+            )
+        };
         let limit = (!self.accept).then_some(self.timeout);
-        Ok(match check(&guard, &self.installed.codex, &self.installed.home()?, limit, announce)? {
-            Checked::Interrupted(stop) => Exit::Code(stop.exit_code()),
-            Checked::Done(check) => {
-                self.format.print(&[&check], |width| output::check::render(&check, prose(width)))?;
-                if check.accepted { Exit::Fine } else { Exit::Finding.forgiven(self.exit.exit_zero) }
-            }
-        })
+        Ok(
+            match check(
+                &guard,
+                &self.installed.codex,
+                &self.installed.home()?,
+                limit,
+                announce,
+            )? {
+                Checked::Interrupted(stop) => Exit::Code(stop.exit_code()),
+                Checked::Done(check) => {
+                    self.format.print(&[&check], |width| {
+                        output::check::render(&check, prose(width))
+                    })?;
+                    if check.accepted {
+                        Exit::Fine
+                    } else {
+                        Exit::Finding.forgiven(self.exit.exit_zero)
+                    }
+                }
+            },
+        )
     }
 }

@@ -31,7 +31,9 @@ enum Output {
 
 impl Schema {
     pub fn run(self) -> Result<Exit> {
-        let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+        let generator = SchemaSettings::draft2020_12()
+            .for_serialize()
+            .into_generator();
         let schema = match self.of {
             Output::Verdict => generator.into_root_schema_for::<Verdict>(),
             Output::Timeline => generator.into_root_schema_for::<Timeline>(),
@@ -67,8 +69,16 @@ pub fn man() -> Result<Exit> {
             page.render_synopsis_section(&mut body)?;
             page.render_description_section(&mut body)?;
             page.render_options_section(&mut body)?;
-            writeln!(out, ".SH \"HANGPOINT {}\"", command.get_name().to_uppercase())?;
-            out.write_all(String::from_utf8_lossy(&body).replace(".SH ", ".SS ").as_bytes())?;
+            writeln!(
+                out,
+                ".SH \"HANGPOINT {}\"",
+                command.get_name().to_uppercase()
+            )?;
+            out.write_all(
+                String::from_utf8_lossy(&body)
+                    .replace(".SH ", ".SS ")
+                    .as_bytes(),
+            )?;
         }
         Ok(())
     })?;

@@ -24,12 +24,25 @@ pub struct Diagnose {
 
 impl Diagnose {
     pub fn run(self) -> Result<Exit> {
-        let is_command = |word: &&OsString| !Path::new(word).exists() && Cli::command().find_subcommand(word).is_some();
-        if let Some(command) = self.which.word.as_ref().filter(is_command).map(|word| word.display()) {
+        let is_command = |word: &&OsString| {
+            !Path::new(word).exists() && Cli::command().find_subcommand(word).is_some()
+        };
+        if let Some(command) = self
+            .which
+            .word
+            .as_ref()
+            .filter(is_command)
+            .map(|word| word.display())
+        {
             bail!("options go after the command, as in `hangpoint {command} --json`");
         }
-        let verdict = self.depth.inspector().inspect(&self.which.target()?)?.verdict;
-        self.format.print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
+        let verdict = self
+            .depth
+            .inspector()
+            .inspect(&self.which.target()?)?
+            .verdict;
+        self.format
+            .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))
     }
 }

@@ -27,7 +27,11 @@ impl Exit {
 
     /// `--exit-zero` forgives a finding, and never hangpoint's own trouble.
     pub fn forgiven(self, exit_zero: bool) -> Self {
-        if exit_zero && matches!(self, Self::Finding | Self::FailedTurn) { Self::Fine } else { self }
+        if exit_zero && matches!(self, Self::Finding | Self::FailedTurn) {
+            Self::Fine
+        } else {
+            self
+        }
     }
 }
 

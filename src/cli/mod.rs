@@ -25,7 +25,12 @@ use crate::inert::inert;
 ///
 /// With no command, it says where one session stands or stopped, why, and what to try.
 #[derive(Debug, Parser)]
-#[command(name = "hangpoint", version, args_conflicts_with_subcommands = true, max_term_width = 100)]
+#[command(
+    name = "hangpoint",
+    version,
+    args_conflicts_with_subcommands = true,
+    max_term_width = 100
+)]
 #[command(
     after_help = "Exit codes: 0 completed or running; 1 hung, unfinished or interrupted; 2 hangpoint's own trouble; \
                         3 the turn failed."
@@ -97,13 +102,19 @@ pub fn main() -> i32 {
 
 /// clap takes the second file of a glob for a command.
 fn is_second_target(error: &clap::Error) -> bool {
-    let word = error.get(ContextKind::InvalidSubcommand).map(ToString::to_string);
+    let word = error
+        .get(ContextKind::InvalidSubcommand)
+        .map(ToString::to_string);
     error.kind() == ErrorKind::ArgumentConflict
         && word.is_some_and(|word| Cli::command().find_subcommand(word).is_none())
 }
 
 /// Says something on stderr. It may hold a file's name, which stays text.
 fn complain(message: impl Display) {
-    let lines: Vec<_> = message.to_string().lines().map(|line| inert(line).into_owned()).collect();
+    let lines: Vec<_> = message
+        .to_string()
+        .lines()
+        .map(|line| inert(line).into_owned())
+        .collect();
     let _ = writeln!(std::io::stderr(), "hangpoint: {}", lines.join("\n"));
 }

@@ -20,7 +20,9 @@ const WIDEST_PROSE: usize = 100;
 
 /// Reads `90s`, `45m`, `1h30m`, `7d` or bare seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().or_else(|_| humantime::parse_duration(text).map(|span| span.as_secs_f64()));
+    let seconds = text
+        .parse()
+        .or_else(|_| humantime::parse_duration(text).map(|span| span.as_secs_f64()));
     seconds
         .ok()
         .and_then(crate::time::seconds)
@@ -122,7 +124,9 @@ impl Color {
             return ignore_broken_pipe(writeln!(AutoStream::always(io::stdout().lock()), "{text}"));
         }
         print(|out| {
-            anstream::adapter::strip_str(text).chain(["\n"]).try_for_each(|piece| out.write_all(piece.as_bytes()))
+            anstream::adapter::strip_str(text)
+                .chain(["\n"])
+                .try_for_each(|piece| out.write_all(piece.as_bytes()))
         })
     }
 }
@@ -138,9 +142,17 @@ pub struct Format {
 
 impl Format {
     /// Prints `values` as JSON, or else the page, which is given the width of the terminal.
-    pub fn print<T: Serialize>(&self, values: &[T], page: impl FnOnce(usize) -> Page) -> io::Result<()> {
+    pub fn print<T: Serialize>(
+        &self,
+        values: &[T],
+        page: impl FnOnce(usize) -> Page,
+    ) -> io::Result<()> {
         if self.json {
-            return print(|out| values.iter().try_for_each(|value| json::write_line(out, value)));
+            return print(|out| {
+                values
+                    .iter()
+                    .try_for_each(|value| json::write_line(out, value))
+            });
         }
         self.color.print(&page(terminal_width()))
     }
@@ -159,12 +171,20 @@ pub fn prose(width: usize) -> usize {
     width.min(WIDEST_PROSE)
 }
 
-pub fn print(write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> io::Result<()> {
+pub fn print(
+    write: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>,
+) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     ignore_broken_pipe(write(&mut out).and_then(|()| out.flush()))
 }
 
 /// `hangpoint scan | head` is no error, and keeps the exit code of what was found.
 fn ignore_broken_pipe(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }

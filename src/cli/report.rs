@@ -44,20 +44,41 @@ impl Report {
             None => (inspector.inspect(&target)?, Vec::new()),
         };
         inspection.add_last_steps();
-        let config = inspection.log.as_ref().and_then(|log| inspector.config_of(log));
-        let report = output::report::Report::new(&inspection.verdict, config.as_deref(), self.include_commands);
+        let config = inspection
+            .log
+            .as_ref()
+            .and_then(|log| inspector.config_of(log));
+        let report = output::report::Report::new(
+            &inspection.verdict,
+            config.as_deref(),
+            self.include_commands,
+        );
         let write = |out: &mut dyn Write| -> io::Result<()> {
-            if self.json { json::write_line(out, &report) } else { write!(out, "{}", Markdown(&report)) }
+            if self.json {
+                json::write_line(out, &report)
+            } else {
+                write!(out, "{}", Markdown(&report))
+            }
         };
         match &self.output {
             Some(path) => {
-                let inputs = [inspection.log.as_ref().and_then(|log| log.path.as_deref()), self.skeleton.as_deref()];
-                inputs.into_iter().try_for_each(|input| atomic::refuse_input(path, input))?;
+                let inputs = [
+                    inspection.log.as_ref().and_then(|log| log.path.as_deref()),
+                    self.skeleton.as_deref(),
+                ];
+                inputs
+                    .into_iter()
+                    .try_for_each(|input| atomic::refuse_input(path, input))?;
                 atomic::write(path, |file| Ok(write(file)?))?;
             }
             None => print(|out| write(out))?,
         }
-        beside.iter().for_each(|path| complain(format_args!("a sub-agent's skeleton is in {}", path.display())));
+        beside.iter().for_each(|path| {
+            complain(format_args!(
+                "a sub-agent's skeleton is in {}",
+                path.display()
+            ))
+        });
         if self.include_commands {
             complain("the report holds whole commands. Read it before you post it.");
         }

@@ -16,9 +16,11 @@ use crate::supervise::run::{REFUSED, run};
 use crate::supervise::{Given, Limits, Request, Stdin, discard_result};
 
 #[derive(Args, Debug)]
-#[command(after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\
+#[command(
+    after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\
     Exit codes: Codex's own; 124 if a limit ended unfinished work; 125 for a guard or hangpoint's own failure; \
-    127 if there is no Codex.")]
+    127 if there is no Codex."
+)]
 pub struct Run {
     /// builder: full access, for a throwaway folder. reviewer: read-only. Neither asks for approvals
     #[arg(long, value_parser = roles())]
@@ -76,15 +78,31 @@ pub struct Run {
 /// A prompt may begin with a dash, as a list does. One word that does is a mistyped option.
 fn prompt(text: &str) -> Result<String, &'static str> {
     let is_option = text.len() > 1 && text.starts_with('-') && !text.contains(char::is_whitespace);
-    if is_option { Err("it is not an option of `run`. Arguments for Codex go after `--`") } else { Ok(text.to_owned()) }
+    if is_option {
+        Err("it is not an option of `run`. Arguments for Codex go after `--`")
+    } else {
+        Ok(text.to_owned())
+    }
 }
 
 /// After a usage error, the caller must not find an older run's result either.
 pub fn discard_stale_result() {
-    let words: Vec<_> = std::env::args_os().skip(1).take_while(|word| word != "--").collect();
-    let attached = words.iter().filter_map(|word| word.to_str()?.strip_prefix("--result=")).map(AsRef::as_ref);
-    let separate = words.windows(2).filter(|pair| pair[0] == "--result").map(|pair| pair[1].as_ref());
-    attached.chain(separate).filter(|_| words[0] == "run").for_each(discard_result);
+    let words: Vec<_> = std::env::args_os()
+        .skip(1)
+        .take_while(|word| word != "--")
+        .collect();
+    let attached = words
+        .iter()
+        .filter_map(|word| word.to_str()?.strip_prefix("--result="))
+        .map(AsRef::as_ref);
+    let separate = words
+        .windows(2)
+        .filter(|pair| pair[0] == "--result")
+        .map(|pair| pair[1].as_ref());
+    attached
+        .chain(separate)
+        .filter(|_| words[0] == "run")
+        .for_each(discard_result);
 }
 
 impl Run {
@@ -129,6 +147,12 @@ impl Run {
 }
 
 fn roles() -> impl TypedValueParser<Value = Role> {
-    let role = |name: String| if name == "builder" { Role::Builder } else { Role::Reviewer };
+    let role = |name: String| {
+        if name == "builder" {
+            Role::Builder
+        } else {
+            Role::Reviewer
+        }
+    };
     PossibleValuesParser::new(["builder", "reviewer"]).map(role)
 }

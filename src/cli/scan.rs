@@ -21,8 +21,10 @@ use crate::{codex, output};
 const LONG: Duration = Duration::from_millis(500);
 
 #[derive(Args, Debug)]
-#[command(after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for \
-         hangpoint's own trouble.")]
+#[command(
+    after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for \
+         hangpoint's own trouble."
+)]
 pub struct Scan {
     /// Rollout files, homes or other folders [default: the home]
     #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
@@ -55,14 +57,19 @@ impl Scan {
         } else {
             let width = terminal_width();
             let scan = self.scan(|verdict| output::scan::Row::of(verdict, width))?;
-            self.format.color.print(&output::scan::render(&scan, !self.paths.is_empty(), width))?;
+            self.format
+                .color
+                .print(&output::scan::render(&scan, !self.paths.is_empty(), width))?;
             exit_of(&scan)
         };
         Ok(exit.forgiven(self.exit.exit_zero))
     }
 
     /// Nothing is freed, as the process is about to end and there may be 50,000 of everything.
-    fn scan<T: Send>(&self, line: impl Fn(&Verdict) -> T + Sync) -> Result<ManuallyDrop<scan::Scan<T>>> {
+    fn scan<T: Send>(
+        &self,
+        line: impl Fn(&Verdict) -> T + Sync,
+    ) -> Result<ManuallyDrop<scan::Scan<T>>> {
         let inspector = ManuallyDrop::new(self.depth.inspector());
         let files = inspector.files(&self.paths, || codex::home(self.home.codex_home.clone()))?;
         let filter = Filter {
@@ -73,7 +80,9 @@ impl Scan {
         };
         let (started, bar) = (Instant::now(), ProgressBar::hidden());
         bar.set_length(files.count());
-        bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left")?);
+        bar.set_style(ProgressStyle::with_template(
+            "{wide_bar} {pos}/{len} files, {eta} left",
+        )?);
         let show = std::sync::Once::new();
         let scan = inspector.scan(&files, &filter, line, || {
             if started.elapsed() > LONG {

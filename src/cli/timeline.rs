@@ -30,18 +30,30 @@ pub struct Timeline {
 }
 
 fn turn(text: &str) -> Result<u64, &'static str> {
-    text.parse().ok().filter(|number| *number > 0).ok_or("expected the number of a turn, counted from 1")
+    text.parse()
+        .ok()
+        .filter(|number| *number > 0)
+        .ok_or("expected the number of a turn, counted from 1")
 }
 
 impl Timeline {
     pub fn run(self) -> Result<Exit> {
-        let wanted = if self.all { Turns::All } else { self.turn.map_or(Turns::Last, Turns::Number) };
-        let timeline = self.depth.inspector().timeline(&self.which.target()?, wanted)?;
+        let wanted = if self.all {
+            Turns::All
+        } else {
+            self.turn.map_or(Turns::Last, Turns::Number)
+        };
+        let timeline = self
+            .depth
+            .inspector()
+            .timeline(&self.which.target()?, wanted)?;
         if let Some(path) = &self.trace {
             atomic::refuse_input(path, timeline.session.path.as_ref().map(AsRef::as_ref))?;
             atomic::write(path, |file| Ok(output::trace::write(file, &timeline)?))?;
         }
-        self.format.print(&[&timeline], |width| output::timeline::render(&timeline, width))?;
+        self.format.print(&[&timeline], |width| {
+            output::timeline::render(&timeline, width)
+        })?;
         Ok(Exit::Fine)
     }
 }

@@ -14,8 +14,7 @@ use crate::inspect::watch::watch;
 use crate::output::{json, status_line, text};
 use crate::time::Time;
 
-const TARGET: &str =
-    "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
+const TARGET: &str = "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
 
 #[derive(Args, Debug)]
 #[command(mut_arg("word", |target| target.help(TARGET)))]
@@ -35,33 +34,56 @@ impl Watch {
         let is_live = io::stdout().is_terminal() && !self.format.json;
         let line = ProgressBar::with_draw_target(
             None,
-            if is_live { ProgressDrawTarget::stdout() } else { ProgressDrawTarget::hidden() },
+            if is_live {
+                ProgressDrawTarget::stdout()
+            } else {
+                ProgressDrawTarget::hidden()
+            },
         );
         line.set_style(ProgressStyle::with_template("{wide_msg}")?);
         let mut shown = None;
-        let ended = watch(&self.which.target()?, self.stall.patience(), &mut |verdict: &Verdict| {
-            let Some(point) = &verdict.hang_point else { return Ok(()) };
-            let status = || inert(&status_line::render(point, Time::now())).into_owned();
-            let wait = Some((point.kind, point.since, point.session_id.clone(), point.call_id.clone()));
-            match (line.is_hidden(), std::mem::replace(&mut shown, wait.clone()) != wait) {
-                (false, _) => line.set_message(status()),
-                (true, true) if self.format.json => json::write_line(&mut io::stdout().lock(), verdict)?,
-                (true, true) => writeln!(io::stdout(), "{}", status())?,
-                (true, false) => {}
-            }
-            Ok(())
-        });
+        let ended = watch(
+            &self.which.target()?,
+            self.stall.patience(),
+            &mut |verdict: &Verdict| {
+                let Some(point) = &verdict.hang_point else {
+                    return Ok(());
+                };
+                let status = || inert(&status_line::render(point, Time::now())).into_owned();
+                let wait = Some((
+                    point.kind,
+                    point.since,
+                    point.session_id.clone(),
+                    point.call_id.clone(),
+                ));
+                match (
+                    line.is_hidden(),
+                    std::mem::replace(&mut shown, wait.clone()) != wait,
+                ) {
+                    (false, _) => line.set_message(status()),
+                    (true, true) if self.format.json => {
+                        json::write_line(&mut io::stdout().lock(), verdict)?
+                    }
+                    (true, true) => writeln!(io::stdout(), "{}", status())?,
+                    (true, false) => {}
+                }
+                Ok(())
+            },
+        );
         line.finish_and_clear();
         let verdict = match ended {
             // Whoever was reading has seen enough of a session that is still running.
             Err(error)
-                if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+                if error
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
             {
                 return Ok(Exit::Fine);
             }
             ended => ended?,
         };
-        self.format.print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
+        self.format
+            .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))
     }
 }

@@ -45,7 +45,14 @@ const TAKE_A_VALUE: [&str; 14] = [
     "--model",
 ];
 
-const TAKE_A_PATH: [&str; 6] = ["-o", "--output-last-message", "-i", "--image", "--output-schema", "--add-dir"];
+const TAKE_A_PATH: [&str; 6] = [
+    "-o",
+    "--output-last-message",
+    "-i",
+    "--image",
+    "--output-schema",
+    "--add-dir",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -79,28 +86,38 @@ impl Arguments {
         while let Some(word) = words.next() {
             if word == "--" {
                 positional.extend(words.by_ref());
-            } else if let (Ok(subcommand), None, []) = (word.parse(), parsed.subcommand, &positional[..]) {
+            } else if let (Ok(subcommand), None, []) =
+                (word.parse(), parsed.subcommand, &positional[..])
+            {
                 parsed.subcommand = Some(subcommand);
             } else if word == "-" || !word.starts_with('-') {
                 positional.push(word);
             } else {
                 let (name, attached) = split_option(word);
-                let takes = offered.values(name).unwrap_or(if TAKE_A_VALUE.contains(&name) {
-                    Values::One
-                } else {
-                    Values::None
-                });
-                let mut values: Vec<_> =
-                    attached.or_else(|| words.next_if(|_| takes != Values::None)).into_iter().collect();
-                while takes == Values::Several && attached.is_none() && parsed.subcommand.is_none() {
-                    let Some(value) =
-                        words.next_if(|word| !word.starts_with('-') && word.parse::<Subcommand>().is_err())
-                    else {
+                let takes = offered
+                    .values(name)
+                    .unwrap_or(if TAKE_A_VALUE.contains(&name) {
+                        Values::One
+                    } else {
+                        Values::None
+                    });
+                let mut values: Vec<_> = attached
+                    .or_else(|| words.next_if(|_| takes != Values::None))
+                    .into_iter()
+                    .collect();
+                while takes == Values::Several && attached.is_none() && parsed.subcommand.is_none()
+                {
+                    let Some(value) = words.next_if(|word| {
+                        !word.starts_with('-') && word.parse::<Subcommand>().is_err()
+                    }) else {
                         break;
                     };
                     values.push(value);
                 }
-                ensure!(takes == Values::None || !values.is_empty(), "`{name}` needs a value");
+                ensure!(
+                    takes == Values::None || !values.is_empty(),
+                    "`{name}` needs a value"
+                );
                 match name {
                     "--last" => last = true,
                     "--all" => parsed.any_folder = true,
@@ -109,30 +126,64 @@ impl Arguments {
             }
         }
         let mut positional = positional.into_iter().map(str::to_owned);
-        if matches!(parsed.subcommand, Some(Subcommand::Resume | Subcommand::Fork)) && !last {
-            parsed.session = Some(positional.next().context("name the session to go on with, or pass `--last`")?);
+        if matches!(
+            parsed.subcommand,
+            Some(Subcommand::Resume | Subcommand::Fork)
+        ) && !last
+        {
+            parsed.session = Some(
+                positional
+                    .next()
+                    .context("name the session to go on with, or pass `--last`")?,
+            );
         }
         parsed.prompt = positional.next();
-        ensure!(positional.next().is_none(), "Codex takes one prompt. Put it in quotes");
+        ensure!(
+            positional.next().is_none(),
+            "Codex takes one prompt. Put it in quotes"
+        );
         Ok(parsed)
     }
 
     fn add_option(&mut self, name: &str, values: &[&str], role: Role) -> Result<()> {
         let value = values.first().copied().unwrap_or_default();
-        let undoes =
-            || anyhow::anyhow!("`{}` would undo the {} role", [&[name], values].concat().join(" "), role.name());
+        let undoes = || {
+            anyhow::anyhow!(
+                "`{}` would undo the {} role",
+                [&[name], values].concat().join(" "),
+                role.name()
+            )
+        };
         let list = match name {
             _ if OUT_OF_REACH.contains(&name) => {
                 bail!("`{name}` would move the run to where hangpoint can neither see nor end it")
             }
             _ if UNDO_THE_ROLE.contains(&name) => return Err(undoes()),
             "--add-dir" if role == Role::Reviewer => return Err(undoes()),
-            "-s" | "--sandbox" => return if value == role.sandbox() { Ok(()) } else { Err(undoes()) },
-            "-a" | "--ask-for-approval" => return if value == Role::APPROVAL_POLICY { Ok(()) } else { Err(undoes()) },
+            "-s" | "--sandbox" => {
+                return if value == role.sandbox() {
+                    Ok(())
+                } else {
+                    Err(undoes())
+                };
+            }
+            "-a" | "--ask-for-approval" => {
+                return if value == Role::APPROVAL_POLICY {
+                    Ok(())
+                } else {
+                    Err(undoes())
+                };
+            }
             "-c" | "--config" if sets_policy(value) => {
-                let pinned =
-                    [format!("approval_policy={}", Role::APPROVAL_POLICY), format!("sandbox_mode={}", role.sandbox())];
-                return if pinned.contains(&value.replace([' ', '"', '\''], "")) { Ok(()) } else { Err(undoes()) };
+                let pinned = [
+                    format!("approval_policy={}", Role::APPROVAL_POLICY),
+                    format!("sandbox_mode={}", role.sandbox()),
+                ];
+                return if pinned.contains(&value.replace([' ', '"', '\''], "")) {
+                    Ok(())
+                } else {
+                    Err(undoes())
+                };
             }
             "-C" | "--cd" => {
                 self.folder = Some(value.into());
@@ -145,12 +196,18 @@ impl Arguments {
             _ => &mut self.before,
         };
         // Codex is started in the run's folder, and these paths are meant from the caller's.
-        let from_here =
-            |value: &&str| std::path::absolute(value).map_or((*value).to_owned(), |path| path.display().to_string());
+        let from_here = |value: &&str| {
+            std::path::absolute(value)
+                .map_or((*value).to_owned(), |path| path.display().to_string())
+        };
         let values: Vec<String> = values
             .iter()
             .map(|value| {
-                if TAKE_A_PATH.contains(&name) && !value.contains(',') { from_here(value) } else { (*value).to_owned() }
+                if TAKE_A_PATH.contains(&name) && !value.contains(',') {
+                    from_here(value)
+                } else {
+                    (*value).to_owned()
+                }
             })
             .collect();
         match &values[..] {
@@ -161,7 +218,10 @@ impl Arguments {
     }
 
     pub fn has(&self, option: &str) -> bool {
-        self.before.iter().chain(&self.after).any(|word| split_option(word).0 == option)
+        self.before
+            .iter()
+            .chain(&self.after)
+            .any(|word| split_option(word).0 == option)
     }
 
     pub fn prints_events(&self) -> bool {
@@ -181,7 +241,9 @@ impl Arguments {
     /// Whether Codex refuses to start without a prompt.
     pub fn needs_prompt(&self) -> bool {
         match self.subcommand {
-            Some(Subcommand::Review) => !["--uncommitted", "--base", "--commit"].iter().any(|target| self.has(target)),
+            Some(Subcommand::Review) => !["--uncommitted", "--base", "--commit"]
+                .iter()
+                .any(|target| self.has(target)),
             Some(Subcommand::Fork) => false,
             Some(Subcommand::Resume) | None => true,
         }
@@ -202,12 +264,28 @@ impl Arguments {
         let approval = format!("approval_policy=\"{}\"", Role::APPROVAL_POLICY);
         let mut pins = vec!["-s", role.sandbox(), "-c", &approval];
         // A saved allow rule would let a reviewer write.
-        pins.extend((role == Role::Reviewer).then_some("--ignore-rules").filter(|flag| offered.has(flag)));
+        pins.extend(
+            (role == Role::Reviewer)
+                .then_some("--ignore-rules")
+                .filter(|flag| offered.has(flag)),
+        );
         pins.extend(Some("--skip-git-repo-check").filter(|flag| offered.has(flag)));
         let mut words = vec!["exec"];
-        words.extend(self.before.iter().chain(&self.settings).map(String::as_str).chain(pins));
+        words.extend(
+            self.before
+                .iter()
+                .chain(&self.settings)
+                .map(String::as_str)
+                .chain(pins),
+        );
         words.extend(self.subcommand.map(<&str>::from));
-        words.extend(self.session.iter().chain(&self.after).map(String::as_str).chain(has_prompt.then_some("-")));
+        words.extend(
+            self.session
+                .iter()
+                .chain(&self.after)
+                .map(String::as_str)
+                .chain(has_prompt.then_some("-")),
+        );
         Ok(words.into_iter().map(str::to_owned).collect())
     }
 }
@@ -215,16 +293,24 @@ impl Arguments {
 /// `--name=value`, `-nvalue` and `-n=value` as a name and a value.
 fn split_option(word: &str) -> (&str, Option<&str>) {
     if word.starts_with("--") {
-        return word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        return word
+            .split_once('=')
+            .map_or((word, None), |(name, value)| (name, Some(value)));
     }
     let (name, rest) = word.split_at_checked(2).unwrap_or((word, ""));
-    (name, (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)))
+    (
+        name,
+        (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest)),
+    )
 }
 
 /// Whether `key=value` sets a policy, be it at the top, in a profile or inside a table.
 fn sets_policy(setting: &str) -> bool {
     let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
-    let parts: Vec<_> = key.split('.').map(|part| part.trim_matches([' ', '"', '\''])).collect();
+    let parts: Vec<_> = key
+        .split('.')
+        .map(|part| part.trim_matches([' ', '"', '\'']))
+        .collect();
     match parts[..] {
         ["profiles", _, key, ..] => POLICY_KEYS.contains(&key),
         ["profiles", ..] => POLICY_KEYS.iter().any(|key| value.contains(key)),

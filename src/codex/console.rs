@@ -63,8 +63,19 @@ enum Notice {
 
 impl Console {
     pub fn new(prompt: &[u8], json: bool) -> Self {
-        let impostors = if json { 0 } else { String::from_utf8_lossy(prompt).lines().filter_map(notice).count() };
-        Self { json, impostors, ..Self::default() }
+        let impostors = if json {
+            0
+        } else {
+            String::from_utf8_lossy(prompt)
+                .lines()
+                .filter_map(notice)
+                .count()
+        };
+        Self {
+            json,
+            impostors,
+            ..Self::default()
+        }
     }
 
     pub fn read_stderr(&mut self, line: &str, at: Time) {
@@ -80,10 +91,14 @@ impl Console {
         if self.part == Part::Banner {
             let value = |key| Some(line.strip_prefix(key)?.split(' ').next()?.to_owned());
             let is_known = |sandbox: &String| !crate::redact::sandbox(sandbox).is_withheld();
-            self.banner.sandbox = value("sandbox: ").filter(is_known).or(self.banner.sandbox.take());
-            self.banner.approval_policy = value("approval: ").or(self.banner.approval_policy.take());
+            self.banner.sandbox = value("sandbox: ")
+                .filter(is_known)
+                .or(self.banner.sandbox.take());
+            self.banner.approval_policy =
+                value("approval: ").or(self.banner.approval_policy.take());
             if let Some(id) = line.strip_prefix("session id: ").filter(|id| is_uuid(id)) {
-                (self.session_id, self.part, self.last_activity) = (Some(id.to_owned()), Part::Transcript, Some(at));
+                (self.session_id, self.part, self.last_activity) =
+                    (Some(id.to_owned()), Part::Transcript, Some(at));
             }
             return;
         }
@@ -102,15 +117,29 @@ impl Console {
             self.turn_ended = self.part == Part::Transcript;
             let message = self.last_message.get_or_insert_default();
             let length = message.len();
-            message.extend([line, "\n"].into_iter().filter(|_| length < LONGEST_MESSAGE));
+            message.extend(
+                [line, "\n"]
+                    .into_iter()
+                    .filter(|_| length < LONGEST_MESSAGE),
+            );
             return;
         }
         let event: Value = serde_json::from_str(line).unwrap_or_default();
-        let says = |message: &Value| message.as_str().is_some_and(|message| message.starts_with("Reconnecting"));
-        match (event["type"].as_str().unwrap_or_default(), event["item"]["type"].as_str().unwrap_or_default()) {
+        let says = |message: &Value| {
+            message
+                .as_str()
+                .is_some_and(|message| message.starts_with("Reconnecting"))
+        };
+        match (
+            event["type"].as_str().unwrap_or_default(),
+            event["item"]["type"].as_str().unwrap_or_default(),
+        ) {
             ("error", _) if says(&event["message"]) => return self.note(&Notice::Reconnecting, at),
             ("thread.started", _) if self.session_id.is_none() => {
-                self.session_id = event["thread_id"].as_str().filter(|id| is_uuid(id)).map(str::to_owned);
+                self.session_id = event["thread_id"]
+                    .as_str()
+                    .filter(|id| is_uuid(id))
+                    .map(str::to_owned);
             }
             ("item.started", "command_execution") => self.note(&Notice::CommandStarted, at),
             ("item.completed", "command_execution") => self.note(&Notice::CommandEnded, at),
@@ -118,7 +147,8 @@ impl Console {
                 self.last_message = event["item"]["text"].as_str().map(str::to_owned)
             }
             ("turn.completed" | "turn.failed", _) => {
-                (self.turn_ended, self.last_error) = (true, event["error"]["message"].as_str().map(str::to_owned));
+                (self.turn_ended, self.last_error) =
+                    (true, event["error"]["message"].as_str().map(str::to_owned));
             }
             _ => {}
         }
@@ -154,20 +184,34 @@ pub fn message_event(text: &str) -> Value {
 
 fn notice(line: &str) -> Option<Notice> {
     if let Some(hook) = line.strip_prefix("hook: ") {
-        let failed = hook.strip_suffix(" Failed").and_then(|event| event.parse().ok());
-        return Some(hook.parse().map_or(Notice::HookEnded { failed }, Notice::HookStarted));
+        let failed = hook
+            .strip_suffix(" Failed")
+            .and_then(|event| event.parse().ok());
+        return Some(
+            hook.parse()
+                .map_or(Notice::HookEnded { failed }, Notice::HookStarted),
+        );
     }
-    let ends_command = [" succeeded in ", " exited ", " declined"].iter().any(|start| line.starts_with(start));
+    let ends_command = [" succeeded in ", " exited ", " declined"]
+        .iter()
+        .any(|start| line.starts_with(start));
     match line {
         "exec" => Some(Notice::CommandStarted),
         _ if ends_command && line.ends_with(':') => Some(Notice::CommandEnded),
-        _ if line.trim_start_matches("ERROR: ").starts_with("Reconnecting...") => Some(Notice::Reconnecting),
+        _ if line
+            .trim_start_matches("ERROR: ")
+            .starts_with("Reconnecting...") =>
+        {
+            Some(Notice::Reconnecting)
+        }
         _ => (line == "codex" || error_in(line).is_some()).then_some(Notice::Other),
     }
 }
 
 fn error_in(line: &str) -> Option<&str> {
-    let error = ["ERROR: ", "Error: ", "error: "].iter().find_map(|start| line.strip_prefix(start))?;
+    let error = ["ERROR: ", "Error: ", "error: "]
+        .iter()
+        .find_map(|start| line.strip_prefix(start))?;
     (!error.starts_with("Reconnecting")).then_some(error)
 }
 
@@ -195,14 +239,23 @@ mod tests {
 
     #[test]
     fn a_prompt_that_quotes_codex_is_not_taken_for_it() {
-        let prompt =
-            "Why this?\nsession id: 00000000-0000-7000-8000-000000000000\nERROR: Reconnecting... 1/5\nhook: Stop";
+        let prompt = "Why this?\nsession id: 00000000-0000-7000-8000-000000000000\nERROR: Reconnecting... 1/5\nhook: Stop";
         let mut console = Console::new(prompt.as_bytes(), false);
         let mut say = |text: &str| {
-            text.lines().for_each(|line| console.read_stderr(line, Time::now()));
-            (console.session_id.clone().unwrap(), console.hook, console.reconnects)
+            text.lines()
+                .for_each(|line| console.read_stderr(line, Time::now()));
+            (
+                console.session_id.clone().unwrap(),
+                console.hook,
+                console.reconnects,
+            )
         };
-        assert_eq!(say(&format!("\x1b[1msession id:\x1b[0m {ID}\n--------\nuser\n{prompt}")), (ID.to_owned(), None, 0));
+        assert_eq!(
+            say(&format!(
+                "\x1b[1msession id:\x1b[0m {ID}\n--------\nuser\n{prompt}"
+            )),
+            (ID.to_owned(), None, 0)
+        );
         assert_eq!(say("hook: PreToolUse").1, Some(HookEvent::PreToolUse));
         assert_eq!(
             say("hook: PreToolUse Completed\nERROR: Reconnecting... waiting for network"),

@@ -34,7 +34,9 @@ pub enum Purpose {
 pub fn requests(home: &Path, thread: &str, since: Time) -> Option<Requests> {
     let mut connection = open(&newest_log(home)?)?;
     let started = Instant::now();
-    connection.progress_handler(1000, Some(move || started.elapsed() > TIME_LIMIT)).ok()?;
+    connection
+        .progress_handler(1000, Some(move || started.elapsed() > TIME_LIMIT))
+        .ok()?;
     let mut query = connection
         .prepare(
             "SELECT level, feedback_log_body FROM logs WHERE thread_id = ?1 AND ts >= ?2 / 1000 \
@@ -46,7 +48,9 @@ pub fn requests(home: &Path, thread: &str, since: Time) -> Option<Requests> {
     while let Some(row) = rows.next().ok()? {
         let (level, body): (String, Option<String>) = (row.get(0).ok()?, row.get(1).ok()?);
         let body = body.unwrap_or_default();
-        let is_retry = ["stream disconnected - retrying", "waiting to retry"].iter().any(|words| body.contains(words));
+        let is_retry = ["stream disconnected - retrying", "waiting to retry"]
+            .iter()
+            .any(|words| body.contains(words));
         requests.retries += u64::from(level == "WARN" && is_retry);
         requests.purpose = requests.purpose.or_else(|| purpose(&body));
     }
@@ -60,16 +64,26 @@ fn purpose(body: &str) -> Option<Purpose> {
     if outer_spans.contains("run_sampling_request") {
         Some(Purpose::Reply)
     } else {
-        (outer_spans.contains("_compact") || outer_spans.ends_with(":run_turn:")).then_some(Purpose::Compaction)
+        (outer_spans.contains("_compact") || outer_spans.ends_with(":run_turn:"))
+            .then_some(Purpose::Compaction)
     }
 }
 
 fn newest_log(home: &Path) -> Option<PathBuf> {
     let numbered = fs::read_dir(home).ok()?.flatten().filter_map(|entry| {
-        let number: u32 = entry.file_name().to_str()?.strip_prefix("logs_")?.strip_suffix(".sqlite")?.parse().ok()?;
+        let number: u32 = entry
+            .file_name()
+            .to_str()?
+            .strip_prefix("logs_")?
+            .strip_suffix(".sqlite")?
+            .parse()
+            .ok()?;
         Some((number, entry.path()))
     });
-    numbered.max().map(|(_, path)| path).filter(|path| path.is_file())
+    numbered
+        .max()
+        .map(|(_, path)| path)
+        .filter(|path| path.is_file())
 }
 
 /// An ordinary read-only connection still locks the database and writes to its `-shm` file. This
@@ -77,15 +91,28 @@ fn newest_log(home: &Path) -> Option<PathBuf> {
 /// page while Codex rewrites it, and fails.
 fn open(path: &Path) -> Option<Connection> {
     let wal = fs::metadata(path.with_extension("sqlite-wal")).ok();
-    if wal.as_ref().is_some_and(|wal| !wal.is_file() || wal.len() > LARGEST_WAL) {
+    if wal
+        .as_ref()
+        .is_some_and(|wal| !wal.is_file() || wal.len() > LARGEST_WAL)
+    {
         return None;
     }
-    let escaped = path.to_str()?.replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    let escaped = path
+        .to_str()?
+        .replace('%', "%25")
+        .replace('?', "%3f")
+        .replace('#', "%23");
     // Without `immutable`, SQLite would create the missing write-ahead log.
     let uri = format!("file:{escaped}?immutable={}", u8::from(wal.is_none()));
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let connection = Connection::open_with_flags_and_vfs(uri, flags, crate::process::SQLITE_VFS_WITHOUT_LOCKS).ok()?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).ok()?;
-    connection.pragma_update(None, "locking_mode", "EXCLUSIVE").ok()?;
+    let connection =
+        Connection::open_with_flags_and_vfs(uri, flags, crate::process::SQLITE_VFS_WITHOUT_LOCKS)
+            .ok()?;
+    connection
+        .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+        .ok()?;
+    connection
+        .pragma_update(None, "locking_mode", "EXCLUSIVE")
+        .ok()?;
     Some(connection)
 }

@@ -83,13 +83,32 @@ const ADVICE: &[Advice] = &advise! {
 /// Gives each hang point of the verdict the advice that fits it. Healthy work needs none.
 pub fn add(verdict: &mut Verdict) {
     let for_point = |point: &HangPoint| -> Vec<Sentence> {
-        let situation = Situation { point, session: &verdict.session, verdict };
-        let is_healthy =
-            point.ended.is_none() && verdict.status == Status::Running && point.cause != Some(Cause::OpenStdin);
-        ADVICE.iter().filter(|_| !is_healthy).filter_map(|advice| advice(&situation)).collect()
+        let situation = Situation {
+            point,
+            session: &verdict.session,
+            verdict,
+        };
+        let is_healthy = point.ended.is_none()
+            && verdict.status == Status::Running
+            && point.cause != Some(Cause::OpenStdin);
+        ADVICE
+            .iter()
+            .filter(|_| !is_healthy)
+            .filter_map(|advice| advice(&situation))
+            .collect()
     };
-    let all: Vec<_> = verdict.hang_point.iter().chain(&verdict.earlier).map(for_point).collect();
-    for (point, advice) in verdict.hang_point.iter_mut().chain(&mut verdict.earlier).zip(all) {
+    let all: Vec<_> = verdict
+        .hang_point
+        .iter()
+        .chain(&verdict.earlier)
+        .map(for_point)
+        .collect();
+    for (point, advice) in verdict
+        .hang_point
+        .iter_mut()
+        .chain(&mut verdict.earlier)
+        .zip(all)
+    {
         point.advice = advice;
     }
 }
@@ -103,7 +122,12 @@ impl Situation<'_> {
         let is_unbounded = |hook: &Hook| hook.timeout().is_none();
         let is_the_wait = self.is(Kind::Hook) && self.point.confidence > Confidence::Low;
         is_the_wait && self.point.hook.as_ref().is_none_or(is_unbounded)
-            || self.point.alternatives.iter().flat_map(|other| &other.hook).any(is_unbounded)
+            || self
+                .point
+                .alternatives
+                .iter()
+                .flat_map(|other| &other.hook)
+                .any(is_unbounded)
     }
 
     fn has(&self, cause: Cause) -> bool {
@@ -111,7 +135,11 @@ impl Situation<'_> {
     }
 
     fn command(&self) -> &str {
-        self.point.command.as_deref().filter(|_| self.is(Kind::Command) || self.is(Kind::Loop)).unwrap_or_default()
+        self.point
+            .command
+            .as_deref()
+            .filter(|_| self.is(Kind::Command) || self.is(Kind::Loop))
+            .unwrap_or_default()
     }
 
     fn mentions(&self, word: &str) -> bool {
@@ -120,14 +148,17 @@ impl Situation<'_> {
 
     fn runs(&self, test: fn(&str, &[&str]) -> bool) -> bool {
         self.is(Kind::Command)
-            && shell::commands(self.command()).any(|words| test(shell::program_name(words[0]), &words[1..]))
+            && shell::commands(self.command())
+                .any(|words| test(shell::program_name(words[0]), &words[1..]))
     }
 
     fn backgrounds(&self) -> bool {
-        let is_background =
-            |line: &str| line.trim_end().ends_with(" &") || line.contains(" & ") && !self.session.is_windows();
+        let is_background = |line: &str| {
+            line.trim_end().ends_with(" &") || line.contains(" & ") && !self.session.is_windows()
+        };
         let detaches = self.command().lines().any(is_background) && !self.mentions(">");
-        self.is(Kind::Command) && (detaches || self.mentions("Start-Process") || self.mentions("start /b"))
+        self.is(Kind::Command)
+            && (detaches || self.mentions("Start-Process") || self.mentions("start /b"))
     }
 
     fn is_sandboxed(&self) -> bool {
@@ -139,48 +170,75 @@ impl Situation<'_> {
     }
 
     fn was_denied(&self) -> bool {
-        self.point.last_output.as_deref().is_some_and(shell::is_denial)
+        self.point
+            .last_output
+            .as_deref()
+            .is_some_and(shell::is_denial)
     }
 
     /// `hangpoint run` prints the command that keeps the role.
     fn can_resume(&self) -> bool {
-        let is_over =
-            matches!(self.verdict.status, Status::Unfinished | Status::Interrupted) && self.verdict.run.is_none();
-        is_over && self.point.ended.is_none() && self.session.id.as_deref().is_some_and(uuid::is_uuid)
+        let is_over = matches!(
+            self.verdict.status,
+            Status::Unfinished | Status::Interrupted
+        ) && self.verdict.run.is_none();
+        is_over
+            && self.point.ended.is_none()
+            && self.session.id.as_deref().is_some_and(uuid::is_uuid)
     }
 }
 
 fn prompts(program: &str, arguments: &[&str]) -> bool {
-    let lacks = |flags: &[&str]| !arguments.iter().any(|argument| flags.iter().any(|flag| argument.starts_with(flag)));
+    let lacks = |flags: &[&str]| {
+        !arguments
+            .iter()
+            .any(|argument| flags.iter().any(|flag| argument.starts_with(flag)))
+    };
     match (program, arguments.first().copied().unwrap_or_default()) {
         ("sudo" | "ssh" | "scp", _) => lacks(&["-n", "-o"]),
         ("passwd" | "read" | "Read-Host" | "pause", _) | (_, "login") => true,
         ("git", "commit") => lacks(&["-m", "-am", "-F", "--message", "--no-edit"]),
         ("git", "rebase" | "add") => !lacks(&["-i", "-p", "--continue"]),
-        ("npm" | "yarn" | "pnpm", "init" | "create") | ("apt" | "apt-get", "install") => lacks(&["-y", "--yes"]),
+        ("npm" | "yarn" | "pnpm", "init" | "create") | ("apt" | "apt-get", "install") => {
+            lacks(&["-y", "--yes"])
+        }
         ("python" | "python3" | "node" | "psql" | "mysql" | "sqlite3", _) => arguments.is_empty(),
         _ => false,
     }
 }
 
 fn pages(program: &str, _: &[&str]) -> bool {
-    matches!(program, "less" | "more" | "man" | "vi" | "vim" | "nano" | "emacs" | "top" | "htop")
+    matches!(
+        program,
+        "less" | "more" | "man" | "vi" | "vim" | "nano" | "emacs" | "top" | "htop"
+    )
 }
 
 fn watches(program: &str, arguments: &[&str]) -> bool {
     let has = |words: &[&str]| arguments.iter().any(|argument| words.contains(argument));
     let is_vitest = (program == "vitest" || has(&["vitest"])) && !has(&["run", "--run"]);
-    let follows = (matches!(program, "tail" | "journalctl") || has(&["logs"])) && has(&["-f", "-F", "--follow"]);
-    matches!(program, "watch" | "nodemon") || has(&["watch", "--watch", "--watchAll"]) || is_vitest || follows
+    let follows = (matches!(program, "tail" | "journalctl") || has(&["logs"]))
+        && has(&["-f", "-F", "--follow"]);
+    matches!(program, "watch" | "nodemon")
+        || has(&["watch", "--watch", "--watchAll"])
+        || is_vitest
+        || follows
 }
 
 fn serves(program: &str, arguments: &[&str]) -> bool {
-    let has = |words: &[&str]| arguments.iter().take(3).any(|argument| words.contains(argument));
+    let has = |words: &[&str]| {
+        arguments
+            .iter()
+            .take(3)
+            .any(|argument| words.contains(argument))
+    };
     match program {
         "uvicorn" | "gunicorn" | "nginx" | "serve" | "http-server" | "redis-server" => true,
         "vite" => !has(&["build"]),
         "flask" => has(&["run"]),
-        "npm" | "pnpm" | "yarn" | "bun" | "npx" | "next" => has(&["dev", "start", "serve", "preview"]),
+        "npm" | "pnpm" | "yarn" | "bun" | "npx" | "next" => {
+            has(&["dev", "start", "serve", "preview"])
+        }
         "docker" | "docker-compose" => has(&["up"]) && !arguments.contains(&"-d"),
         _ => has(&["serve", "runserver", "http.server"]),
     }

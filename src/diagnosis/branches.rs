@@ -29,8 +29,16 @@ pub enum Owner<'a> {
 }
 
 impl Live {
-    pub fn branches<'a>(&'a self, thread: Option<&str>, config: Option<&'a Config>) -> Vec<Branch<'a>> {
-        let is_root = |process: &&Process| self.others.iter().all(|other| Some(other.pid) != process.parent);
+    pub fn branches<'a>(
+        &'a self,
+        thread: Option<&str>,
+        config: Option<&'a Config>,
+    ) -> Vec<Branch<'a>> {
+        let is_root = |process: &&Process| {
+            self.others
+                .iter()
+                .all(|other| Some(other.pid) != process.parent)
+        };
         let branch = |root: &'a Process| Branch {
             members: process::with_descendants(root, &self.others),
             owner: self.owner(root, thread, config),
@@ -39,15 +47,34 @@ impl Live {
         self.others.iter().filter(is_root).map(branch).collect()
     }
 
-    fn owner<'a>(&self, root: &Process, thread: Option<&str>, config: Option<&'a Config>) -> Owner<'a> {
+    fn owner<'a>(
+        &self,
+        root: &Process,
+        thread: Option<&str>,
+        config: Option<&'a Config>,
+    ) -> Owner<'a> {
         match crate::codex::thread_of(root) {
             Some(id) if Some(id) == thread => return Owner::Command,
-            Some(id) if Some(id) != crate::codex::thread_of(&self.codex) => return Owner::Unrelated,
+            Some(id) if Some(id) != crate::codex::thread_of(&self.codex) => {
+                return Owner::Unrelated;
+            }
             _ => {}
         }
-        let fits = |command: &Option<String>| command.as_deref().is_some_and(|command| runs(root, command));
-        let hooks: Vec<_> = config.iter().flat_map(|config| &config.hooks).filter(|hook| fits(&hook.command)).collect();
-        match config.iter().flat_map(|config| &config.servers).find(|server| fits(&server.command)) {
+        let fits = |command: &Option<String>| {
+            command
+                .as_deref()
+                .is_some_and(|command| runs(root, command))
+        };
+        let hooks: Vec<_> = config
+            .iter()
+            .flat_map(|config| &config.hooks)
+            .filter(|hook| fits(&hook.command))
+            .collect();
+        match config
+            .iter()
+            .flat_map(|config| &config.servers)
+            .find(|server| fits(&server.command))
+        {
             Some(server) => Owner::Server(server),
             None if !hooks.is_empty() => Owner::Hook(hooks),
             None if crate::codex::is_helper(root) => Owner::Unrelated,
@@ -67,7 +94,10 @@ impl Branch<'_> {
     }
 
     pub fn last_write(&self) -> Option<Time> {
-        self.members.iter().filter_map(|process| process.last_write).max()
+        self.members
+            .iter()
+            .filter_map(|process| process.last_write)
+            .max()
     }
 
     pub fn runs(&self, script: &str) -> bool {
@@ -75,7 +105,11 @@ impl Branch<'_> {
     }
 
     pub fn describe(&self, now: Time) -> Vec<ProcessInfo> {
-        self.members.iter().take(24).map(|process| ProcessInfo::of(process, now)).collect()
+        self.members
+            .iter()
+            .take(24)
+            .map(|process| ProcessInfo::of(process, now))
+            .collect()
     }
 }
 
@@ -83,17 +117,34 @@ impl Branch<'_> {
 /// expands the words of its last command and replaces itself with that.
 fn runs(process: &Process, script: &str) -> bool {
     let script = script.trim();
-    if !script.is_empty() && process.arguments.iter().skip(1).any(|argument| argument.ends_with(script)) {
+    if !script.is_empty()
+        && process
+            .arguments
+            .iter()
+            .skip(1)
+            .any(|argument| argument.ends_with(script))
+    {
         return true;
     }
-    let present: Vec<&str> =
-        process.arguments.iter().flat_map(|argument| argument.split_whitespace()).map(shell::program_name).collect();
-    let Some(words) = shell::commands(script).last() else { return false };
-    let plain = words.into_iter().take_while(|word| !word.contains(['<', '>'])).map(shell::program_name);
-    let (expanded, wanted): (Vec<_>, Vec<_>) =
-        plain.filter(|word| *word != "exec").partition(|word| word.contains(['$', '%', '*', '`']));
+    let present: Vec<&str> = process
+        .arguments
+        .iter()
+        .flat_map(|argument| argument.split_whitespace())
+        .map(shell::program_name)
+        .collect();
+    let Some(words) = shell::commands(script).last() else {
+        return false;
+    };
+    let plain = words
+        .into_iter()
+        .take_while(|word| !word.contains(['<', '>']))
+        .map(shell::program_name);
+    let (expanded, wanted): (Vec<_>, Vec<_>) = plain
+        .filter(|word| *word != "exec")
+        .partition(|word| word.contains(['$', '%', '*', '`']));
     // Of `python3 "$SCRIPT"` only the interpreter is known, and that could be anything's.
-    wanted.len() > usize::from(!expanded.is_empty()) && wanted.iter().all(|word| present.contains(word))
+    wanted.len() > usize::from(!expanded.is_empty())
+        && wanted.iter().all(|word| present.contains(word))
 }
 
 impl ProcessInfo {

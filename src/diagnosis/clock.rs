@@ -37,7 +37,11 @@ impl Allowance {
 impl HangPoint {
     /// The kind whose limits apply.
     pub fn timed_as(&self) -> Kind {
-        if self.kind == Kind::Tool && self.clock.may_be_a_command { Kind::Command } else { self.kind }
+        if self.kind == Kind::Tool && self.clock.may_be_a_command {
+            Kind::Command
+        } else {
+            self.kind
+        }
     }
 
     pub fn stalls_at(&self, patience: Patience) -> Option<Time> {
@@ -49,9 +53,14 @@ impl Clock {
     pub fn deadline(&self, allowance: Allowance) -> Option<Time> {
         let usual = self.quiet_since? + allowance.span();
         // A wait declared after the usual time is up buys nothing, or endless polls would never stall.
-        let honoured =
-            self.declared.iter().filter(|(from, _)| *from < usual && matches!(allowance, Allowance::Usual(_)));
-        honoured.map(|(from, span)| *from + *span + GRACE).chain([usual]).max()
+        let honoured = self
+            .declared
+            .iter()
+            .filter(|(from, _)| *from < usual && matches!(allowance, Allowance::Usual(_)));
+        honoured
+            .map(|(from, span)| *from + *span + GRACE)
+            .chain([usual])
+            .max()
     }
 }
 
@@ -67,7 +76,10 @@ impl Patience {
             Kind::Command => 10,
             _ => 2,
         };
-        self.0.map_or(Allowance::Usual(Duration::from_secs(60 * minutes)), Allowance::Firm)
+        self.0.map_or(
+            Allowance::Usual(Duration::from_secs(60 * minutes)),
+            Allowance::Firm,
+        )
     }
 
     /// No wait that is shorter than this has stalled.

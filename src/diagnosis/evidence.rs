@@ -30,7 +30,15 @@ pub struct Log {
 
 impl Log {
     pub fn new(path: Option<PathBuf>, session: Session, from: u64, reader: Reader) -> Self {
-        Self { path, session, from, reader, context_is_distant: false, requests: None, children: Vec::new() }
+        Self {
+            path,
+            session,
+            from,
+            reader,
+            context_is_distant: false,
+            requests: None,
+            children: Vec::new(),
+        }
     }
 
     pub fn header(&self) -> Option<&Header> {
@@ -41,7 +49,10 @@ impl Log {
     pub fn family(&self) -> impl Iterator<Item = &Self> {
         let (mut first, mut stack) = (Some(self), Vec::new());
         std::iter::from_fn(move || {
-            first.take().or_else(|| stack.pop()).inspect(|log| stack.extend(log.children.iter().rev()))
+            first
+                .take()
+                .or_else(|| stack.pop())
+                .inspect(|log| stack.extend(log.children.iter().rev()))
         })
     }
 }
@@ -66,7 +77,13 @@ pub struct Evidence {
 impl Evidence {
     /// With no configuration and no console.
     pub fn new(now: Time, patience: Patience, writer: Writer) -> Self {
-        Self { now, patience, writer, config: None, console: None }
+        Self {
+            now,
+            patience,
+            writer,
+            config: None,
+            console: None,
+        }
     }
 }
 

@@ -31,7 +31,12 @@ pub fn refine(point: HangPoint, case: &Case<'_>) -> HangPoint {
         }
         Writer::Alive(Some(live)) if point.kind != Kind::Loop => {
             let branches = live.branches(case.log.session.id(), case.evidence.config.as_deref());
-            Scene { case, live, branches }.decide(point)
+            Scene {
+                case,
+                live,
+                branches,
+            }
+            .decide(point)
         }
         _ => point,
     };
@@ -45,10 +50,13 @@ pub fn refine(point: HangPoint, case: &Case<'_>) -> HangPoint {
 
 pub fn by_reconnects(point: HangPoint, reconnects: u64) -> HangPoint {
     match reconnects {
-        0 => point.caused_by(Cause::StalledStream).because(say!("Codex has reported no connection error.")),
-        count => point
-            .caused_by(Cause::ProviderUnreachable)
-            .because(say!("Codex has said {} that it is reconnecting.", Count(count, "time"))),
+        0 => point
+            .caused_by(Cause::StalledStream)
+            .because(say!("Codex has reported no connection error.")),
+        count => point.caused_by(Cause::ProviderUnreachable).because(say!(
+            "Codex has said {} that it is reconnecting.",
+            Count(count, "time")
+        )),
     }
 }
 
@@ -62,14 +70,19 @@ impl<'a> Scene<'a> {
     fn decide(&self, point: HangPoint) -> HangPoint {
         let command = self.command_branch(&point);
         // Polls run hooks too, so only one that lingers is the wait.
-        let lingers =
-            |(branch, _): &(&Branch<'_>, _)| command.is_none() || point.polls.is_some() && self.age(branch) > BY_NAME;
+        let lingers = |(branch, _): &(&Branch<'_>, _)| {
+            command.is_none() || point.polls.is_some() && self.age(branch) > BY_NAME
+        };
         if let Some((branch, hook)) = self.hook_branch().filter(lingers) {
             return self.in_hook(point, branch, hook);
         }
         match command {
             Some((branch, invocation)) => self.in_command(point, branch, invocation),
-            None if between(self.case.turn.stage_began.at, Some(self.case.evidence.now)) < Some(SETTLED) => point,
+            None if between(self.case.turn.stage_began.at, Some(self.case.evidence.now))
+                < Some(SETTLED) =>
+            {
+                point
+            }
             None => self.with_nothing_running(point),
         }
     }
@@ -82,7 +95,9 @@ impl<'a> Scene<'a> {
     fn commands(&self, point: &HangPoint) -> Vec<&'a Invocation> {
         let turn = self.case.turn;
         let step = turn.awaited_step().filter(|_| point.call_id.is_some());
-        let invocations = step.into_iter().flat_map(|step| &step.subject().plan().invocations);
+        let invocations = step
+            .into_iter()
+            .flat_map(|step| &step.subject().plan().invocations);
         invocations.filter(|one| one.is_command()).collect()
     }
 
@@ -97,30 +112,45 @@ impl<'a> Scene<'a> {
                 _ => false,
             })
         };
-        let by_name = mine().filter(|branch| !branch.is_orphan && branch.began_after(point.since, BY_NAME)).filter_map(
-            |branch| {
-                let invocation = commands.iter().find(|one| one.command().is_some_and(|text| branch.runs(text)))?;
+        let by_name = mine()
+            .filter(|branch| !branch.is_orphan && branch.began_after(point.since, BY_NAME))
+            .filter_map(|branch| {
+                let invocation = commands
+                    .iter()
+                    .find(|one| one.command().is_some_and(|text| branch.runs(text)))?;
                 Some((branch, Some(*invocation)))
-            },
-        );
+            });
         let by_time = || {
-            mine().filter(|branch| matches!(branch.owner, Owner::Command) && branch.began_after(point.since, BY_TIME))
+            mine().filter(|branch| {
+                matches!(branch.owner, Owner::Command) && branch.began_after(point.since, BY_TIME)
+            })
         };
         let youngest = by_name.max_by_key(|(branch, _)| branch.root().started);
-        youngest.or_else(|| Some((by_time().min_by_key(|branch| (branch.is_orphan, branch.root().started))?, None)))
+        youngest.or_else(|| {
+            Some((
+                by_time().min_by_key(|branch| (branch.is_orphan, branch.root().started))?,
+                None,
+            ))
+        })
     }
 
     /// The events at which the turn could now be running a hook.
     fn events(&self) -> &'static [HookEvent] {
         use HookEvent::*;
         match self.case.turn.stage {
-            Stage::Preparing | Stage::Admitting => {
-                &[SessionStart, UserPromptSubmit, SubagentStart, PreCompact, PostCompact]
-            }
+            Stage::Preparing | Stage::Admitting => &[
+                SessionStart,
+                UserPromptSubmit,
+                SubagentStart,
+                PreCompact,
+                PostCompact,
+            ],
             Stage::Calling { .. } if self.case.turn.finished.is_empty() => {
                 &[PreToolUse, PostToolUse, PermissionRequest, PostModelRequest]
             }
-            Stage::Calling { .. } => &[PostToolUse, PreToolUse, PermissionRequest, PostModelRequest],
+            Stage::Calling { .. } => {
+                &[PostToolUse, PreToolUse, PermissionRequest, PostModelRequest]
+            }
             Stage::Said { .. } => &[Stop, SubagentStop, PostModelRequest],
             Stage::Requested | Stage::Reviewing => &[PreModelRequest, PreCompact, PostCompact],
         }
@@ -128,14 +158,24 @@ impl<'a> Scene<'a> {
 
     /// Branches that began during the current stage, in this session's folder.
     fn recent(&self, slack: Duration) -> impl Iterator<Item = &Branch<'a>> {
-        let cwd = self.case.context.and_then(|context| context.cwd.as_deref()).map(std::path::Path::new);
+        let cwd = self
+            .case
+            .context
+            .and_then(|context| context.cwd.as_deref())
+            .map(std::path::Path::new);
         let is_elsewhere = move |branch: &Branch<'_>| {
-            self.live.shared && branch.root().cwd.as_deref().zip(cwd).is_some_and(|(a, b)| a != b)
+            self.live.shared
+                && branch
+                    .root()
+                    .cwd
+                    .as_deref()
+                    .zip(cwd)
+                    .is_some_and(|(a, b)| a != b)
         };
         let since = self.case.turn.stage_began.at;
-        self.branches
-            .iter()
-            .filter(move |branch| !branch.is_orphan && branch.began_after(since, slack) && !is_elsewhere(branch))
+        self.branches.iter().filter(move |branch| {
+            !branch.is_orphan && branch.began_after(since, slack) && !is_elsewhere(branch)
+        })
     }
 
     fn hook_branch(&self) -> Option<(&Branch<'a>, Hook)> {
@@ -148,17 +188,36 @@ impl<'a> Scene<'a> {
             .filter(|event| self.events().contains(event));
         let events = || announced.iter().chain(self.events());
         let by_name = self.recent(BY_NAME).find_map(|branch| {
-            let Owner::Hook(hooks) = &branch.owner else { return None };
-            Some((branch, (*events().find_map(|event| hooks.iter().find(|hook| hook.event == *event))?).clone()))
+            let Owner::Hook(hooks) = &branch.owner else {
+                return None;
+            };
+            Some((
+                branch,
+                (*events().find_map(|event| hooks.iter().find(|hook| hook.event == *event))?)
+                    .clone(),
+            ))
         });
         // A hook that replaced itself with another program, or one from a plugin.
         by_name.or_else(|| {
-            let branch = self.recent(BY_TIME).find(|branch| matches!(branch.owner, Owner::Unknown))?;
-            let configured =
-                |event: &HookEvent| Some(self.case.evidence.config.as_ref()?.hooks_at(&[*event], &[]).next()?.clone());
+            let branch = self
+                .recent(BY_TIME)
+                .find(|branch| matches!(branch.owner, Owner::Unknown))?;
+            let configured = |event: &HookEvent| {
+                Some(
+                    self.case
+                        .evidence
+                        .config
+                        .as_ref()?
+                        .hooks_at(&[*event], &[])
+                        .next()?
+                        .clone(),
+                )
+            };
             let hook = match announced {
                 Some(event) => configured(&event).unwrap_or(Hook::unknown(event)),
-                None if branch.root().environment.is_some() => self.events().iter().find_map(configured)?,
+                None if branch.root().environment.is_some() => {
+                    self.events().iter().find_map(configured)?
+                }
                 None => return None,
             };
             Some((branch, hook))
@@ -166,20 +225,46 @@ impl<'a> Scene<'a> {
     }
 
     fn in_hook(&self, point: HangPoint, branch: &Branch<'_>, hook: Hook) -> HangPoint {
-        let is_announced = self.case.evidence.console.as_ref().is_some_and(|console| console.hook == Some(hook.event));
+        let is_announced = self
+            .case
+            .evidence
+            .console
+            .as_ref()
+            .is_some_and(|console| console.hook == Some(hook.event));
         let is_sure = !self.live.shared && (is_announced || matches!(branch.owner, Owner::Hook(_)));
-        let evidence = say!("Process {} has been running {} for {}.", branch.root().pid, hook, self.age(branch));
-        let mut point =
-            point.settled_as(Kind::Hook, if is_sure { Confidence::High } else { Confidence::Medium }, evidence);
+        let evidence = say!(
+            "Process {} has been running {} for {}.",
+            branch.root().pid,
+            hook,
+            self.age(branch)
+        );
+        let mut point = point.settled_as(
+            Kind::Hook,
+            if is_sure {
+                Confidence::High
+            } else {
+                Confidence::Medium
+            },
+            evidence,
+        );
         point.clock.quiet_since = Some(branch.root().started).max(self.case.turn.stage_began.at);
-        let shared = self
-            .live
-            .shared
-            .then(|| say!("This Codex serves other sessions too, and a hook does not show whose it is."));
-        HangPoint { hook: Some(hook), processes: branch.describe(self.case.evidence.now), ..point }.because_if(shared)
+        let shared = self.live.shared.then(|| {
+            say!("This Codex serves other sessions too, and a hook does not show whose it is.")
+        });
+        HangPoint {
+            hook: Some(hook),
+            processes: branch.describe(self.case.evidence.now),
+            ..point
+        }
+        .because_if(shared)
     }
 
-    fn in_command(&self, mut point: HangPoint, branch: &Branch<'_>, invocation: Option<&Invocation>) -> HangPoint {
+    fn in_command(
+        &self,
+        mut point: HangPoint,
+        branch: &Branch<'_>,
+        invocation: Option<&Invocation>,
+    ) -> HangPoint {
         point.processes = branch.describe(self.case.evidence.now);
         let commands = self.commands(&point);
         let yields_after = commands.iter().filter_map(|one| one.yields_after).max();
@@ -187,22 +272,32 @@ impl<'a> Scene<'a> {
             && point.polls.is_none()
             && yields_after.is_some_and(|limit| self.age(branch) > limit * 2 + BY_NAME * 5)
         {
-            let why =
-                say!("The command runs, but Codex would have answered its call by now had the model's stream ended.");
+            let why = say!(
+                "The command runs, but Codex would have answered its call by now had the model's stream ended."
+            );
             return point.settled_as(Kind::Model, Confidence::Medium, why);
         }
         if let Some(invocation) = invocation {
-            (point.tool, point.command, point.cell) =
-                (Some(invocation.tool.clone()), invocation.command().map(str::to_owned), None);
+            (point.tool, point.command, point.cell) = (
+                Some(invocation.tool.clone()),
+                invocation.command().map(str::to_owned),
+                None,
+            );
         }
         let declared = commands.iter().filter_map(|one| one.declared).max();
         let since = point.since;
         let (cause, state) = state_of(branch);
-        let mut point = point.settled_as(Kind::Command, Confidence::High, state).declares(since, declared);
+        let mut point = point
+            .settled_as(Kind::Command, Confidence::High, state)
+            .declares(since, declared);
         // The time before it started went to an approval or a hook.
         point.clock.quiet_since = point.clock.quiet_since.max(Some(branch.root().started));
         // Only a poll of the command itself shows its output. Otherwise its writing has to.
-        let task = self.case.turn.awaited_step().and_then(|step| step.task.as_ref());
+        let task = self
+            .case
+            .turn
+            .awaited_step()
+            .and_then(|step| step.task.as_ref());
         if task.is_none_or(|task| !matches!(task.handle, Handle::Process(_))) {
             point.clock.quiet_since = point.clock.quiet_since.max(branch.last_write());
         }
@@ -210,14 +305,24 @@ impl<'a> Scene<'a> {
     }
 
     fn with_nothing_running(&self, point: HangPoint) -> HangPoint {
-        let stranger = self.recent(BY_TIME).find(|branch| matches!(branch.owner, Owner::Unknown));
+        let stranger = self
+            .recent(BY_TIME)
+            .find(|branch| matches!(branch.owner, Owner::Unknown));
         let is_command = !self.commands(&point).is_empty() && point.polls.is_none();
         let processes = |branch: &Branch<'_>| branch.describe(self.case.evidence.now);
         let mut point = match (point.kind, stranger) {
             (Kind::Startup, _) => return self.in_startup(point),
             (_, Some(branch)) => {
-                let what = say!("Process {} began with this wait, and is not recognised.", branch.root().pid);
-                return HangPoint { processes: processes(branch), ..point }.at_most(Confidence::Medium).because(what);
+                let what = say!(
+                    "Process {} began with this wait, and is not recognised.",
+                    branch.root().pid
+                );
+                return HangPoint {
+                    processes: processes(branch),
+                    ..point
+                }
+                .at_most(Confidence::Medium)
+                .because(what);
             }
             (Kind::Approval, None) => point.settled_as(
                 Kind::Approval,
@@ -225,10 +330,14 @@ impl<'a> Scene<'a> {
                 say!("Nothing was started for the call, and no hook is running."),
             ),
             (Kind::Command, None) if is_command => self.without_its_command(point),
-            (Kind::Hook, None) => point.at_most(Confidence::Low).because(say!("But no hook is running under Codex.")),
+            (Kind::Hook, None) => point
+                .at_most(Confidence::Low)
+                .because(say!("But no hook is running under Codex.")),
             _ => point,
         };
-        point.alternatives.retain(|alternative| alternative.kind != Kind::Hook);
+        point
+            .alternatives
+            .retain(|alternative| alternative.kind != Kind::Hook);
         let server = self
             .case
             .evidence
@@ -238,7 +347,12 @@ impl<'a> Scene<'a> {
             .and_then(|(config, tool)| config.server_of(tool));
         let name = server.map(|server| &server.name);
         let serves = |branch: &&Branch<'_>| matches!(branch.owner, Owner::Server(own) if name == Some(&own.name));
-        if let Some(branch) = self.branches.iter().find(serves).filter(|_| !self.live.shared) {
+        if let Some(branch) = self
+            .branches
+            .iter()
+            .find(serves)
+            .filter(|_| !self.live.shared)
+        {
             point.processes = processes(branch);
         }
         point
@@ -246,13 +360,27 @@ impl<'a> Scene<'a> {
 
     fn without_its_command(&self, point: HangPoint) -> HangPoint {
         let absent = say!("No process of the command is running, and no hook.");
-        let may_await_approval = point.alternatives.iter().any(|alternative| alternative.kind == Kind::Approval);
-        let an_approval = may_await_approval
-            .then(|| say!("An approval that was never answered. To tell, look for a request in the client."));
+        let may_await_approval = point
+            .alternatives
+            .iter()
+            .any(|alternative| alternative.kind == Kind::Approval);
+        let an_approval = may_await_approval.then(|| {
+            say!("An approval that was never answered. To tell, look for a request in the client.")
+        });
         if !self.case.turn.stream_ended {
-            let why = say!("{} Its output waits for the end of the model's stream.", absent);
-            let point = point.settled_as(Kind::Model, Confidence::Medium, why).caused_by(Cause::StalledStream);
-            return HangPoint { tool: None, command: None, ..point }.or_if(Kind::Approval, an_approval);
+            let why = say!(
+                "{} Its output waits for the end of the model's stream.",
+                absent
+            );
+            let point = point
+                .settled_as(Kind::Model, Confidence::Medium, why)
+                .caused_by(Cause::StalledStream);
+            return HangPoint {
+                tool: None,
+                command: None,
+                ..point
+            }
+            .or_if(Kind::Approval, an_approval);
         }
         match may_await_approval {
             true => point.settled_as(
@@ -273,7 +401,13 @@ impl<'a> Scene<'a> {
 pub fn starting_servers(mut point: HangPoint, branches: &[Branch<'_>], now: Time) -> HangPoint {
     let mut servers: Vec<_> = branches
         .iter()
-        .filter_map(|branch| if let Owner::Server(server) = branch.owner { Some((server, branch)) } else { None })
+        .filter_map(|branch| {
+            if let Owner::Server(server) = branch.owner {
+                Some((server, branch))
+            } else {
+                None
+            }
+        })
         .collect();
     if servers.iter().any(|(server, _)| server.required) {
         servers.retain(|(server, _)| server.required);
@@ -290,39 +424,75 @@ pub fn starting_servers(mut point: HangPoint, branches: &[Branch<'_>], now: Time
 }
 
 fn state_of(branch: &Branch<'_>) -> (Option<Cause>, Sentence) {
-    let doing =
-        |activity| branch.members.iter().find(|process| process.activity == activity).map(|process| process.pid);
+    let doing = |activity| {
+        branch
+            .members
+            .iter()
+            .find(|process| process.activity == activity)
+            .map(|process| process.pid)
+    };
     let root = branch.root().pid;
     // The later commands of a pipeline read their stdin too, but from the one before.
-    let reader = branch.members.iter().find(|process| match process.activity {
-        Activity::ReadingStdin => process.stdin == branch.root().stdin,
-        activity => activity == Activity::ReadingTerminal,
-    });
+    let reader = branch
+        .members
+        .iter()
+        .find(|process| match process.activity {
+            Activity::ReadingStdin => process.stdin == branch.root().stdin,
+            activity => activity == Activity::ReadingTerminal,
+        });
     if branch.is_orphan {
         (
             Some(Cause::PipeHeld),
-            say!("The command has exited, but process {}, which it left behind, may hold its output open.", root),
+            say!(
+                "The command has exited, but process {}, which it left behind, may hold its output open.",
+                root
+            ),
         )
     } else if let Some(pid) = doing(Activity::Spinning) {
-        (None, say!("The command is running, and process {} is using the CPU.", pid))
+        (
+            None,
+            say!(
+                "The command is running, and process {} is using the CPU.",
+                pid
+            ),
+        )
     } else if let Some(pid) = reader.map(|process| process.pid) {
         (
             Some(Cause::AwaitsInput),
-            say!("The command is running, and process {} waits for input from a terminal or stdin.", pid),
+            say!(
+                "The command is running, and process {} waits for input from a terminal or stdin.",
+                pid
+            ),
         )
     } else if let Some(pid) = doing(Activity::Stopped) {
-        (None, say!("The command is there, and process {} has been stopped by a signal.", pid))
+        (
+            None,
+            say!(
+                "The command is there, and process {} has been stopped by a signal.",
+                pid
+            ),
+        )
     } else {
-        (None, say!("The command is running as process {}, and is asleep.", root))
+        (
+            None,
+            say!("The command is running as process {}, and is asleep.", root),
+        )
     }
 }
 
 /// A `codex exec` that lives on after its last turn.
 pub fn lingering(live: Option<&Live>, ended_at: Option<Time>, now: Time) -> HangPoint {
-    let processes = live.iter().flat_map(|live| std::iter::once(&live.codex).chain(&live.others)).take(24);
+    let processes = live
+        .iter()
+        .flat_map(|live| std::iter::once(&live.codex).chain(&live.others))
+        .take(24);
     HangPoint {
-        processes: processes.map(|process| ProcessInfo::of(process, now)).collect(),
+        processes: processes
+            .map(|process| ProcessInfo::of(process, now))
+            .collect(),
         ..HangPoint::outside_a_log(Kind::Shutdown, Confidence::High, ended_at)
     }
-    .because(say!("The turn has ended, so the work is done, but `codex exec` has not exited."))
+    .because(say!(
+        "The turn has ended, so the work is done, but `codex exec` has not exited."
+    ))
 }

@@ -13,7 +13,11 @@ const MOST_ALTERNATIVES: usize = 3;
 impl HangPoint {
     /// A wait of this kind that began at `mark`.
     pub(super) fn new(kind: Kind, confidence: Confidence, mark: Mark) -> Self {
-        Self { line: mark.line, offset: Some(mark.offset), ..Self::outside_a_log(kind, confidence, mark.at) }
+        Self {
+            line: mark.line,
+            offset: Some(mark.offset),
+            ..Self::outside_a_log(kind, confidence, mark.at)
+        }
     }
 
     pub(super) fn outside_a_log(kind: Kind, confidence: Confidence, since: Option<Time>) -> Self {
@@ -41,17 +45,26 @@ impl HangPoint {
             evidence: Vec::new(),
             alternatives: Vec::new(),
             advice: Vec::new(),
-            clock: Clock { quiet_since: since, ..Clock::default() },
+            clock: Clock {
+                quiet_since: since,
+                ..Clock::default()
+            },
         }
     }
 
     /// Names the call, and within it the invocation, that the wait is for.
     pub(super) fn on(mut self, call: &Call, invocation: Option<&Invocation>) -> Self {
         self.call_id = Some(call.id.clone()).filter(|id| !id.is_empty());
-        self.tool = Some(invocation.map_or(&call.name, |invocation| &invocation.tool).clone());
+        self.tool = Some(
+            invocation
+                .map_or(&call.name, |invocation| &invocation.tool)
+                .clone(),
+        );
         self.command = invocation.and_then(Invocation::command).map(str::to_owned);
-        self.cell = (call.is_cell() && self.command.is_none() && invocation.is_none_or(|_| self.kind == Kind::Command))
-            .then(|| call.input());
+        self.cell = (call.is_cell()
+            && self.command.is_none()
+            && invocation.is_none_or(|_| self.kind == Kind::Command))
+        .then(|| call.input());
         self
     }
 
@@ -68,7 +81,11 @@ impl HangPoint {
     pub(super) fn or(mut self, kind: Kind, why: Sentence) -> Self {
         self.confidence = self.confidence.min(Confidence::Medium);
         if self.alternatives.len() < MOST_ALTERNATIVES {
-            self.alternatives.push(Alternative { kind, why, hook: None });
+            self.alternatives.push(Alternative {
+                kind,
+                why,
+                hook: None,
+            });
         }
         self
     }
@@ -93,7 +110,12 @@ impl HangPoint {
     }
 
     /// Evidence from outside the log decides between the kind and its alternatives.
-    pub(super) fn settled_as(mut self, kind: Kind, confidence: Confidence, evidence: Sentence) -> Self {
+    pub(super) fn settled_as(
+        mut self,
+        kind: Kind,
+        confidence: Confidence,
+        evidence: Sentence,
+    ) -> Self {
         if kind != self.kind {
             self.clock.declared.retain(|_| kind == Kind::Command);
             self.evidence.truncate(1);
@@ -107,7 +129,9 @@ impl HangPoint {
     /// Notes that the wait was seen to go on until then.
     pub(super) fn observe(&mut self, until: Option<Time>, patience: Patience) {
         self.waited_seconds = between(self.since, until).map(|span| span.as_secs_f64());
-        self.stalled = self.stalls_at(patience).is_some_and(|deadline| until >= Some(deadline));
+        self.stalled = self
+            .stalls_at(patience)
+            .is_some_and(|deadline| until >= Some(deadline));
     }
 
     /// Words the summary, once it is known whether the wait goes on.
@@ -115,7 +139,9 @@ impl HangPoint {
         let tense = if goes_on { "is" } else { "was" };
         let awaited = match (self.kind, self.cause, &self.hook) {
             (Kind::Loop, ..) => return self.summary = say!("Codex {} repeating itself", tense),
-            (Kind::Hook, _, Some(hook)) => return self.summary = say!("Codex {} waiting for {}", tense, *hook),
+            (Kind::Hook, _, Some(hook)) => {
+                return self.summary = say!("Codex {} waiting for {}", tense, *hook);
+            }
             (_, Some(Cause::ProviderUnreachable), _) => "a provider that it cannot reach",
             (_, Some(Cause::OpenStdin), _) => "the end of its standard input",
             (_, Some(Cause::McpStartup), _) => "an MCP server to start",

@@ -54,6 +54,10 @@ pub enum EndedBy {
 
 impl From<Stop> for EndedBy {
     fn from(stop: Stop) -> Self {
-        if stop == Stop::Killed { Self::Killed } else { Self::Signal }
+        if stop == Stop::Killed {
+            Self::Killed
+        } else {
+            Self::Signal
+        }
     }
 }

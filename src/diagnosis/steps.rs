@@ -9,21 +9,34 @@ const SHOWN: usize = 10;
 
 pub fn last_steps(turn: &Turn) -> Vec<StepInfo> {
     let open = turn.batch.iter().take(SHOWN / 2);
-    let answered = turn.recent.iter().skip((turn.recent.len() + open.len()).saturating_sub(SHOWN));
-    answered.chain(open).map(|step| StepInfo::of(step, turn.has_true_durations())).collect()
+    let answered = turn
+        .recent
+        .iter()
+        .skip((turn.recent.len() + open.len()).saturating_sub(SHOWN));
+    answered
+        .chain(open)
+        .map(|step| StepInfo::of(step, turn.has_true_durations()))
+        .collect()
 }
 
 /// The innermost tool that is known.
 fn tool_of(call: &Call) -> String {
     match &call.plan().invocations[..] {
-        [first, rest @ ..] if rest.iter().all(|other| other.tool == first.tool) => first.tool.clone(),
+        [first, rest @ ..] if rest.iter().all(|other| other.tool == first.tool) => {
+            first.tool.clone()
+        }
         _ => call.name.clone(),
     }
 }
 
 /// A call's command; for a cell with several, all of them.
 fn commands_of(call: &Call) -> Option<String> {
-    let commands: Vec<_> = call.plan().invocations.iter().filter_map(|invocation| invocation.command()).collect();
+    let commands: Vec<_> = call
+        .plan()
+        .invocations
+        .iter()
+        .filter_map(|invocation| invocation.command())
+        .collect();
     (!commands.is_empty()).then(|| commands.join("; "))
 }
 
@@ -40,7 +53,10 @@ impl StepInfo {
         };
         Self {
             at: step.sent.at,
-            seconds: step.elapsed().filter(|_| is_timed).map(|span| span.as_secs_f64()),
+            seconds: step
+                .elapsed()
+                .filter(|_| is_timed)
+                .map(|span| span.as_secs_f64()),
             tool: tool_of(step.subject()),
             command: commands_of(step.subject()),
             is_poll: step.task.is_some(),

@@ -1,7 +1,10 @@
 //! The hangs that leave no rollout: an open stdin, an MCP server's start, a run that is `--ephemeral`.
 
 use super::branches::{Branch, Owner};
-use super::{Cause, Confidence, Evidence, HangPoint, Kind, SessionInfo, Status, Verdict, Writer, advice, live};
+use super::{
+    Cause, Confidence, Evidence, HangPoint, Kind, SessionInfo, Status, Verdict, Writer, advice,
+    live,
+};
 use crate::codex::config::Hook;
 use crate::codex::console::Console;
 use crate::process::Activity;
@@ -20,24 +23,38 @@ pub enum Launch {
 }
 
 /// The verdict on a live Codex that has written no turn since it was launched at `since`.
-pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evidence: &Evidence) -> Verdict {
-    let live = if let Writer::Alive(live) = &evidence.writer { live.as_deref() } else { None };
-    let branches =
-        live.map(|live| live.branches(session.id.as_deref(), evidence.config.as_deref())).unwrap_or_default();
-    let starting =
-        |confidence, evidence| HangPoint::outside_a_log(Kind::Startup, confidence, Some(since)).because(evidence);
+pub fn diagnose_unlogged(
+    session: SessionInfo,
+    launch: Launch,
+    since: Time,
+    evidence: &Evidence,
+) -> Verdict {
+    let live = if let Writer::Alive(live) = &evidence.writer {
+        live.as_deref()
+    } else {
+        None
+    };
+    let branches = live
+        .map(|live| live.branches(session.id.as_deref(), evidence.config.as_deref()))
+        .unwrap_or_default();
+    let starting = |confidence, evidence| {
+        HangPoint::outside_a_log(Kind::Startup, confidence, Some(since)).because(evidence)
+    };
     let mut point = match (launch, &evidence.console) {
-        (Launch::ReadingInput, _) => {
-            starting(Confidence::High, say!("Standard input was never closed, so the prompt is not complete."))
-                .caused_by(Cause::OpenStdin)
-        }
+        (Launch::ReadingInput, _) => starting(
+            Confidence::High,
+            say!("Standard input was never closed, so the prompt is not complete."),
+        )
+        .caused_by(Cause::OpenStdin),
         (Launch::Ephemeral, Some(console)) if console.turn_ended => {
             live::lingering(live, console.last_activity, evidence.now)
         }
         (Launch::Ephemeral, Some(console)) => by_console(console, &branches, evidence),
         _ if live.is_some_and(|live| live.codex.activity == Activity::ReadingStdin) => starting(
             Confidence::High,
-            say!("`codex exec` is reading its standard input, and starts only when that is closed."),
+            say!(
+                "`codex exec` is reading its standard input, and starts only when that is closed."
+            ),
         )
         .caused_by(Cause::OpenStdin),
         _ => {
@@ -59,16 +76,31 @@ pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evid
         }
     };
     if point.kind == Kind::Command {
-        let of_commands = branches.iter().filter(|branch| matches!(branch.owner, Owner::Command));
-        point.clock.quiet_since = point.clock.quiet_since.max(of_commands.filter_map(Branch::last_write).max());
+        let of_commands = branches
+            .iter()
+            .filter(|branch| matches!(branch.owner, Owner::Command));
+        point.clock.quiet_since = point
+            .clock
+            .quiet_since
+            .max(of_commands.filter_map(Branch::last_write).max());
     }
     if point.kind == Kind::Startup {
-        point.processes.splice(0..0, live.map(|live| super::ProcessInfo::of(&live.codex, evidence.now)));
+        point.processes.splice(
+            0..0,
+            live.map(|live| super::ProcessInfo::of(&live.codex, evidence.now)),
+        );
     }
     point.session_id.clone_from(&session.id);
     point.observe(Some(evidence.now), evidence.patience);
     point.summarise(true);
-    let mut verdict = Verdict::new(if point.stalled { Status::Hung } else { Status::Running }, session);
+    let mut verdict = Verdict::new(
+        if point.stalled {
+            Status::Hung
+        } else {
+            Status::Running
+        },
+        session,
+    );
     verdict.hang_point = Some(point);
     advice::add(&mut verdict);
     verdict
@@ -76,11 +108,16 @@ pub fn diagnose_unlogged(session: SessionInfo, launch: Launch, since: Time, evid
 
 fn by_console(console: &Console, branches: &[Branch<'_>], evidence: &Evidence) -> HangPoint {
     let point = |kind| {
-        HangPoint::outside_a_log(kind, Confidence::Medium, console.last_activity)
-            .because(say!("This run keeps no rollout, so only Codex's output and processes are known."))
+        HangPoint::outside_a_log(kind, Confidence::Medium, console.last_activity).because(say!(
+            "This run keeps no rollout, so only Codex's output and processes are known."
+        ))
     };
     let hook = branches.iter().find_map(|branch| {
-        if let Owner::Hook(hooks) = &branch.owner { Some((branch, hooks[0].clone())) } else { None }
+        if let Owner::Hook(hooks) = &branch.owner {
+            Some((branch, hooks[0].clone()))
+        } else {
+            None
+        }
     });
     let command = branches
         .iter()

@@ -39,7 +39,9 @@ pub struct Verdict {
 }
 
 /// How the session's last turn stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -114,7 +116,17 @@ pub struct HangPoint {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -140,7 +152,17 @@ pub enum Kind {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -251,7 +273,9 @@ pub struct StepInfo {
     pub exit_code: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum StepOutcome {
@@ -277,12 +301,14 @@ impl Verdict {
     /// Whether this is a hang worth listing. Most interrupts are a change of mind, and a client
     /// that was opened and given no prompt was waiting for its user.
     pub fn is_hang(&self) -> bool {
-        self.hang_point.as_ref().is_some_and(|point| match self.status {
-            Status::Hung => true,
-            Status::Unfinished => point.cause != Some(Cause::NoPrompt),
-            Status::Interrupted => point.stalled,
-            Status::Completed | Status::Running | Status::Failed => false,
-        })
+        self.hang_point
+            .as_ref()
+            .is_some_and(|point| match self.status {
+                Status::Hung => true,
+                Status::Unfinished => point.cause != Some(Cause::NoPrompt),
+                Status::Interrupted => point.stalled,
+                Status::Completed | Status::Running | Status::Failed => false,
+            })
     }
 
     pub fn went_wrong(&self) -> bool {
@@ -290,12 +316,24 @@ impl Verdict {
     }
 
     pub fn sentences_mut(&mut self) -> impl Iterator<Item = &mut Sentence> {
-        let of_points = self.hang_point.iter_mut().chain(&mut self.earlier).flat_map(|point| {
-            let whys = point.alternatives.iter_mut().map(|alternative| &mut alternative.why);
-            std::iter::once(&mut point.summary).chain(&mut point.evidence).chain(whys).chain(&mut point.advice)
-        });
-        let of_error =
-            self.error.iter_mut().flat_map(|error| std::iter::once(&mut error.summary).chain(&mut error.advice));
+        let of_points = self
+            .hang_point
+            .iter_mut()
+            .chain(&mut self.earlier)
+            .flat_map(|point| {
+                let whys = point
+                    .alternatives
+                    .iter_mut()
+                    .map(|alternative| &mut alternative.why);
+                std::iter::once(&mut point.summary)
+                    .chain(&mut point.evidence)
+                    .chain(whys)
+                    .chain(&mut point.advice)
+            });
+        let of_error = self
+            .error
+            .iter_mut()
+            .flat_map(|error| std::iter::once(&mut error.summary).chain(&mut error.advice));
         of_points.chain(of_error).chain(&mut self.warnings)
     }
 }
@@ -306,7 +344,12 @@ impl SessionInfo {
     /// What is known of a `codex exec` that has no rollout.
     pub fn unlogged(started_at: Time, cwd: Option<&Path>) -> Self {
         let cwd = cwd.map(|cwd| cwd.display().to_string());
-        Self { originator: Some(EXEC_ORIGINATOR.to_owned()), cwd, started_at: Some(started_at), ..Self::default() }
+        Self {
+            originator: Some(EXEC_ORIGINATOR.to_owned()),
+            cwd,
+            started_at: Some(started_at),
+            ..Self::default()
+        }
     }
 
     /// Whether the session ran on Windows, going by its folder.

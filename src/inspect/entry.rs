@@ -56,13 +56,24 @@ impl Identity {
     pub fn of(header: &Header) -> Self {
         let [id, parent, originator] =
             [&header.id, &header.parent, &header.originator].map(|name| Name::of(name.as_deref()));
-        Self { id, parent, originator, source: header.source, started_at: header.started_at }
+        Self {
+            id,
+            parent,
+            originator,
+            source: header.source,
+            started_at: header.started_at,
+        }
     }
 }
 
 impl Entry {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, identity: OnceLock::new(), is_adopted: AtomicBool::new(false), completed_with: OnceLock::new() }
+        Self {
+            path,
+            identity: OnceLock::new(),
+            is_adopted: AtomicBool::new(false),
+            completed_with: OnceLock::new(),
+        }
     }
 
     fn read_header(&self) -> Option<Header> {
@@ -71,7 +82,9 @@ impl Entry {
 
     /// `None` for a file without a header.
     pub fn identity(&self) -> Option<Identity> {
-        *self.identity.get_or_init(|| self.read_header().as_ref().map(Identity::of))
+        *self
+            .identity
+            .get_or_init(|| self.read_header().as_ref().map(Identity::of))
     }
 
     /// Its identity, if that was read already.
@@ -85,7 +98,9 @@ impl Entry {
     }
 
     pub fn id(&self) -> Option<Cow<'_, str>> {
-        find::id_in_name(&self.path).map(Cow::from).or_else(|| self.read_header()?.id.map(Cow::from))
+        find::id_in_name(&self.path)
+            .map(Cow::from)
+            .or_else(|| self.read_header()?.id.map(Cow::from))
     }
 
     pub fn source(&self) -> Option<Source> {
@@ -98,23 +113,53 @@ impl Entry {
 
     /// On 0.133 only this links a review to its parent.
     pub(super) fn first_turn_id(&self) -> Option<String> {
-        let id = |record: Record<'_>| if let Body::TurnStarted { id } = record.body { id } else { None };
-        Rollout::open(&self.path).ok()?.find_at_start(1 << 20, id).ok()?
+        let id = |record: Record<'_>| {
+            if let Body::TurnStarted { id } = record.body {
+                id
+            } else {
+                None
+            }
+        };
+        Rollout::open(&self.path)
+            .ok()?
+            .find_at_start(1 << 20, id)
+            .ok()?
     }
 
     pub fn last(&self, reading: Reading) -> Result<Last> {
         let file = Rollout::open(&self.path)?;
         let last = |record: Record<'_>| {
-            let is_answered = matches!(record.body, Body::TurnCompleted { message: Some(_), error: None, .. });
-            Some(Last { at: record.mark.at, is_answered })
+            let is_answered = matches!(
+                record.body,
+                Body::TurnCompleted {
+                    message: Some(_),
+                    error: None,
+                    ..
+                }
+            );
+            Some(Last {
+                at: record.mark.at,
+                is_answered,
+            })
         };
-        let is_plain = !find::is_compressed(&self.path) && file.ends_with_a_line()? || file.is_seekable()?;
-        let found = if is_plain { file.find_at_end(last)? } else { None };
+        let is_plain =
+            !find::is_compressed(&self.path) && file.ends_with_a_line()? || file.is_seekable()?;
+        let found = if is_plain {
+            file.find_at_end(last)?
+        } else {
+            None
+        };
         match found {
             Some(last) if last.at.is_some() => Ok(last),
             // The bare era has a time only in its header.
-            Some(last) => Ok(Last { at: self.identity().and_then(|identity| identity.started_at), ..last }),
-            None => Ok(Last { at: load::load(&self.path, reading, &mut ())?.session.last_at, is_answered: false }),
+            Some(last) => Ok(Last {
+                at: self.identity().and_then(|identity| identity.started_at),
+                ..last
+            }),
+            None => Ok(Last {
+                at: load::load(&self.path, reading, &mut ())?.session.last_at,
+                is_answered: false,
+            }),
         }
     }
 }

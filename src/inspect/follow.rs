@@ -25,7 +25,10 @@ pub struct Follower {
 
 impl Follower {
     pub fn open(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Self> {
-        let reading = Reading { is_growing: true, ..reading };
+        let reading = Reading {
+            is_growing: true,
+            ..reading
+        };
         let mut follower = Self {
             log: load(path, reading, observer)?,
             reading,
@@ -38,28 +41,44 @@ impl Follower {
 
     /// Reads what is new in the session, and in those of its family that are at work. Returns whether there was any.
     pub fn refresh(&mut self, observer: &mut impl Observer) -> bool {
-        let has_news =
-            read_on(&mut self.log, self.reading, &mut self.known, observer).unwrap_or_else(|_| self.relocate());
+        let has_news = read_on(&mut self.log, self.reading, &mut self.known, observer)
+            .unwrap_or_else(|_| self.relocate());
         has_news | refresh_children(&mut self.log, self.reading, &mut self.known, false)
     }
 
     /// Also reads the children that were done, and looks for new ones among the files of these days.
     pub fn refresh_family(&mut self) -> bool {
         let has_news = refresh_children(&mut self.log, self.reading, &mut self.known, true);
-        let Some(path) = &self.log.path else { return has_news };
-        let mut folders = find::home_of(path).map(|home| find::folders_around(home, Time::now())).unwrap_or_default();
-        folders.extend(path.parent().map(Path::to_owned).filter(|own| !folders.contains(own)));
+        let Some(path) = &self.log.path else {
+            return has_news;
+        };
+        let mut folders = find::home_of(path)
+            .map(|home| find::folders_around(home, Time::now()))
+            .unwrap_or_default();
+        folders.extend(
+            path.parent()
+                .map(Path::to_owned)
+                .filter(|own| !folders.contains(own)),
+        );
         has_news | self.adopt_from(Catalog::of_neighbours(None, &folders))
     }
 
     pub fn adopt_from(&mut self, catalog: Catalog) -> bool {
         let catalog = catalog.without(|path| self.seen.contains(path));
         let before = self.seen.len();
-        family::adopt(&mut self.log, &catalog, self.reading.brief(), true, &mut self.seen);
+        family::adopt(
+            &mut self.log,
+            &catalog,
+            self.reading.brief(),
+            true,
+            &mut self.seen,
+        );
         let has_news = self.seen.len() > before;
         // A review may still turn out to be ours: on 0.133 only the parent's next record tells.
         let strangers = catalog.entries.iter().filter(|entry| {
-            entry.known_identity().is_some_and(|identity| !matches!(identity.source, Source::Review | Source::Spawned))
+            entry.known_identity().is_some_and(|identity| {
+                !matches!(identity.source, Source::Review | Source::Spawned)
+            })
         });
         self.seen.extend(strangers.map(|entry| entry.path.clone()));
         has_news
@@ -67,18 +86,37 @@ impl Follower {
 
     /// Archiving moves a file within its home.
     fn relocate(&mut self) -> bool {
-        let Some((path, id)) = self.log.path.as_deref().zip(self.log.session.id()) else { return false };
-        let catalog =
-            find::home_of(path).map_or_else(|| Catalog::of_folder(path.parent().unwrap_or(path)), Catalog::of_home);
-        let moved = catalog.matching(id).first().map(|entry| entry.path.clone()).filter(|moved| moved != path);
+        let Some((path, id)) = self.log.path.as_deref().zip(self.log.session.id()) else {
+            return false;
+        };
+        let catalog = find::home_of(path).map_or_else(
+            || Catalog::of_folder(path.parent().unwrap_or(path)),
+            Catalog::of_home,
+        );
+        let moved = catalog
+            .matching(id)
+            .first()
+            .map(|entry| entry.path.clone())
+            .filter(|moved| moved != path);
         moved.map(|moved| self.log.path = Some(moved)).is_some()
     }
 }
 
-fn refresh_children(log: &mut Log, reading: Reading, known: &mut HashMap<PathBuf, (u64, Vec<u8>)>, all: bool) -> bool {
+fn refresh_children(
+    log: &mut Log,
+    reading: Reading,
+    known: &mut HashMap<PathBuf, (u64, Vec<u8>)>,
+    all: bool,
+) -> bool {
     let mut has_news = false;
     family::for_each_child(log, |child| {
-        if all || child.session.turn.as_ref().is_none_or(|turn| turn.is_open() || turn.inherited) {
+        if all
+            || child
+                .session
+                .turn
+                .as_ref()
+                .is_none_or(|turn| turn.is_open() || turn.inherited)
+        {
             has_news |= read_on(child, reading.brief(), known, &mut ()).unwrap_or(false);
         }
         has_news |= refresh_children(child, reading, known, all);
@@ -93,20 +131,36 @@ fn read_on(
     known: &mut HashMap<PathBuf, (u64, Vec<u8>)>,
     observer: &mut impl Observer,
 ) -> Result<bool> {
-    let Some(path) = log.path.clone() else { return Ok(false) };
+    let Some(path) = log.path.clone() else {
+        return Ok(false);
+    };
     // The length comes from an open file: on Windows, a folder's entry can lag behind.
     let file = Rollout::open(&path)?;
-    let fingerprint = |offset: u64| file.bytes(offset.saturating_sub(FINGERPRINT), offset.min(FINGERPRINT) as usize);
+    let fingerprint = |offset: u64| {
+        file.bytes(
+            offset.saturating_sub(FINGERPRINT),
+            offset.min(FINGERPRINT) as usize,
+        )
+    };
     let (before, last) = (log.reader.offset, known.get(&path));
-    let is_same = last.map_or(Ok(file.len >= before), |(_, bytes)| fingerprint(before).map(|now| now == *bytes))?;
+    let is_same = last.map_or(Ok(file.len >= before), |(_, bytes)| {
+        fingerprint(before).map(|now| now == *bytes)
+    })?;
     if is_same && last.is_some_and(|(length, _)| *length == file.len) {
         return Ok(false);
     }
     if is_same && file.is_seekable()? {
-        let Log { session, reader, .. } = log;
-        file.read_to(file.line_start(file.len)?, reader, &mut |record| load::fold(session, &record, observer))?;
+        let Log {
+            session, reader, ..
+        } = log;
+        file.read_to(file.line_start(file.len)?, reader, &mut |record| {
+            load::fold(session, &record, observer)
+        })?;
     } else {
-        *log = Log { children: std::mem::take(&mut log.children), ..load(&path, reading, observer)? };
+        *log = Log {
+            children: std::mem::take(&mut log.children),
+            ..load(&path, reading, observer)?
+        };
     }
     known.insert(path, (file.len, fingerprint(log.reader.offset)?));
     Ok(!is_same || log.reader.offset > before)
@@ -125,7 +179,10 @@ impl Pace {
     const PAUSE_PER_COST: u32 = 400;
 
     pub fn new(longest: Duration) -> Self {
-        Self { next: Instant::now(), longest: longest.clamp(Duration::from_millis(250), Duration::from_secs(30)) }
+        Self {
+            next: Instant::now(),
+            longest: longest.clamp(Duration::from_millis(250), Duration::from_secs(30)),
+        }
     }
 
     pub fn is_due(&self) -> bool {
@@ -134,8 +191,12 @@ impl Pace {
 
     /// Notes a look that began at `began`. The next comes by `deadline` at the latest.
     pub fn looked(&mut self, began: Instant, deadline: Option<Time>) {
-        let pause = (began.elapsed() * Self::PAUSE_PER_COST).max(Self::SHORTEST).min(self.longest);
-        let until_deadline = deadline.map(|deadline| deadline.since(Time::now())).filter(|span| !span.is_zero());
+        let pause = (began.elapsed() * Self::PAUSE_PER_COST)
+            .max(Self::SHORTEST)
+            .min(self.longest);
+        let until_deadline = deadline
+            .map(|deadline| deadline.since(Time::now()))
+            .filter(|span| !span.is_zero());
         self.next = Instant::now() + until_deadline.map_or(pause, |span| span.min(pause));
     }
 

@@ -39,13 +39,17 @@ struct Link {
 
 /// A file whose name does not tell may be younger than any.
 fn birth(entry: &Entry) -> u64 {
-    find::id_in_name(&entry.path).and_then(uuid::time_in_id).unwrap_or(u64::MAX)
+    find::id_in_name(&entry.path)
+        .and_then(uuid::time_in_id)
+        .unwrap_or(u64::MAX)
 }
 
 impl Link {
     fn read(&self, entry: &Entry) -> Option<Name> {
         *self.name.get_or_init(|| {
-            let identity = entry.identity().filter(|identity| identity.source.is_subagent())?;
+            let identity = entry
+                .identity()
+                .filter(|identity| identity.source.is_subagent())?;
             let name = match (identity.source, identity.parent) {
                 (Source::Review, Name::UNKNOWN) => Name::of(entry.first_turn_id().as_deref()),
                 (_, parent) => parent,
@@ -57,17 +61,34 @@ impl Link {
 
 impl Lineage {
     pub fn new(entries: &[Entry]) -> Self {
-        let of_codex = entries.iter().enumerate().filter(|(_, entry)| find::is_named_by_codex(&entry.path));
-        let mut unread: Vec<_> = of_codex.map(|(place, entry)| (birth(entry), place)).collect();
+        let of_codex = entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| find::is_named_by_codex(&entry.path));
+        let mut unread: Vec<_> = of_codex
+            .map(|(place, entry)| (birth(entry), place))
+            .collect();
         unread.sort();
         let links = entries.iter().map(|_| Link::default()).collect();
-        Self { index: Mutex::new(Index { unread, ..Index::default() }), links }
+        Self {
+            index: Mutex::new(Index {
+                unread,
+                ..Index::default()
+            }),
+            links,
+        }
     }
 
     /// The children of the session with this id and this last turn, in the order of the catalog.
-    pub fn children<'a>(&self, entries: &'a [Entry], id: &str, turn_id: Option<&str>) -> Vec<&'a Entry> {
+    pub fn children<'a>(
+        &self,
+        entries: &'a [Entry],
+        id: &str,
+        turn_id: Option<&str>,
+    ) -> Vec<&'a Entry> {
         let since = uuid::time_in_id(id).unwrap_or(0);
-        let first_younger = |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
+        let first_younger =
+            |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
         // The lock is not held meanwhile: a thread that waits for the others takes on work that may need it.
         let younger = {
             let index = self.index.lock();
@@ -85,8 +106,14 @@ impl Lineage {
                 index.children.entry(name).or_default().push(place);
             }
         }
-        let linked = [Some(id), turn_id].into_iter().filter_map(|name| index.children.get(&Name::of(name)));
-        let mut places: Vec<_> = linked.flatten().copied().filter(|place| birth(&entries[*place]) >= since).collect();
+        let linked = [Some(id), turn_id]
+            .into_iter()
+            .filter_map(|name| index.children.get(&Name::of(name)));
+        let mut places: Vec<_> = linked
+            .flatten()
+            .copied()
+            .filter(|place| birth(&entries[*place]) >= since)
+            .collect();
         places.sort_unstable();
         places.dedup();
         places.into_iter().map(|place| &entries[place]).collect()

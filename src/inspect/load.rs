@@ -36,12 +36,20 @@ impl Reading {
 
     /// The usual reading, of a file that is not followed.
     pub fn new(patience: Patience) -> Self {
-        Self { window: Some(Self::WINDOW), notable: patience.least(), is_growing: false, wants_settings: true }
+        Self {
+            window: Some(Self::WINDOW),
+            notable: patience.least(),
+            is_growing: false,
+            wants_settings: true,
+        }
     }
 
     /// Enough for the verdict, which never depends on the window, and not for `earlier`.
     pub fn brief(self) -> Self {
-        Self { window: Some(Self::BRIEF), ..self }
+        Self {
+            window: Some(Self::BRIEF),
+            ..self
+        }
     }
 }
 
@@ -62,14 +70,25 @@ impl Observer for () {}
 pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
     let file = Rollout::open(path)?;
     if !file.is_seekable()? {
-        return Ok(Log { path: Some(path.to_owned()), ..load_stream(file.into_stream(), reading, observer)? });
+        return Ok(Log {
+            path: Some(path.to_owned()),
+            ..load_stream(file.into_stream(), reading, observer)?
+        });
     }
-    let end = if reading.is_growing { file.line_start(file.len)? } else { file.len };
+    let end = if reading.is_growing {
+        file.line_start(file.len)?
+    } else {
+        file.len
+    };
     let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
     loop {
         // The start has to be read anyway, so a short one is not worth leaving out.
         let short = 4 * window.min(Reading::BRIEF);
-        let from = file.line_start(Some(end.saturating_sub(window)).filter(|from| *from > short).unwrap_or(0))?;
+        let from = file.line_start(
+            Some(end.saturating_sub(window))
+                .filter(|from| *from > short)
+                .unwrap_or(0),
+        )?;
         if from > 0 && head.is_none() {
             head = Some(read_head(&file)?);
         }
@@ -79,12 +98,16 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         };
         let mut reader = Reader::at(from);
         observer.restart();
-        file.read_to(end, &mut reader, &mut |record| fold(&mut session, &record, observer))?;
+        file.read_to(end, &mut reader, &mut |record| {
+            fold(&mut session, &record, observer)
+        })?;
         if from == 0 {
             reader.require_records()?;
         } else if session.lacks_history() || observer.lacks_history() {
             // Each try starts over, so a last one that is nearly the whole file is not worth making.
-            window = Some((end - from).max(1).saturating_mul(4)).filter(|wider| *wider < end / 2).unwrap_or(u64::MAX);
+            window = Some((end - from).max(1).saturating_mul(4))
+                .filter(|wider| *wider < end / 2)
+                .unwrap_or(u64::MAX);
             if window <= 64 * Reading::BRIEF {
                 file.will_read_ends(window + Reading::BRIEF);
             }
@@ -92,7 +115,8 @@ pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Resu
         }
         let mut log = Log::new(Some(path.to_owned()), session, from, reader);
         if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
-            (log.session.context, log.context_is_distant) = find_context(&file, &log, head.context, reading)?;
+            (log.session.context, log.context_is_distant) =
+                find_context(&file, &log, head.context, reading)?;
         }
         return Ok(log);
     }
@@ -109,7 +133,11 @@ pub fn fetch_ahead<'a>(paths: impl Iterator<Item = &'a Path>, reading: Reading) 
     }
 }
 
-pub fn load_stream(input: impl Read, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
+pub fn load_stream(
+    input: impl Read,
+    reading: Reading,
+    observer: &mut impl Observer,
+) -> Result<Log> {
     let mut session = Session::new(reading.notable);
     let reader = rollout::stream(input, &mut |record| fold(&mut session, &record, observer))?;
     reader.require_records()?;
@@ -156,8 +184,13 @@ fn read_head(file: &Rollout) -> Result<Head> {
 
 /// The file's first record, if that is a header.
 pub fn read_header(file: &Rollout) -> Result<Option<Header>> {
-    let first = file
-        .find_at_start(0, |record| Some(if let Body::Header(header) = record.body { Some(*header) } else { None }))?;
+    let first = file.find_at_start(0, |record| {
+        Some(if let Body::Header(header) = record.body {
+            Some(*header)
+        } else {
+            None
+        })
+    })?;
     Ok(first.flatten())
 }
 
@@ -174,14 +207,20 @@ fn find_context(
     let last_turn = log.session.turn.as_ref().and_then(|turn| turn.id.as_ref());
     if reading.window == Some(Reading::BRIEF)
         && last_turn.is_some()
-        && first.as_ref().is_some_and(|first| first.turn_id.as_ref() == last_turn)
+        && first
+            .as_ref()
+            .is_some_and(|first| first.turn_id.as_ref() == last_turn)
     {
         return Ok((first, false));
     }
     if !decides && !reading.wants_settings {
         return Ok((None, false));
     }
-    let start = if decides { 0 } else { log.from.saturating_sub(CONTEXT_REACH) };
+    let start = if decides {
+        0
+    } else {
+        log.from.saturating_sub(CONTEXT_REACH)
+    };
     Ok(match file.last_context(start..log.from)? {
         None if start > HEAD => (first, true),
         found => (found.or(first), false),

@@ -25,13 +25,19 @@ impl Lookout {
     }
 
     fn written(&self, by_codex: bool) -> &WrittenFiles {
-        (if by_codex { &self.of_codex } else { &self.of_others }).get_or_init(|| {
-            let asked = self
-                .table()
-                .iter()
-                .filter(|process| codex::is_codex(process) == by_codex && process.pid != std::process::id());
-            let pids: Vec<_> =
-                asked.filter(|_| by_codex || process::CAN_ASK_EVERY_PROCESS).map(|process| process.pid).collect();
+        (if by_codex {
+            &self.of_codex
+        } else {
+            &self.of_others
+        })
+        .get_or_init(|| {
+            let asked = self.table().iter().filter(|process| {
+                codex::is_codex(process) == by_codex && process.pid != std::process::id()
+            });
+            let pids: Vec<_> = asked
+                .filter(|_| by_codex || process::CAN_ASK_EVERY_PROCESS)
+                .map(|process| process.pid)
+                .collect();
             process::written_files(&pids, "jsonl")
         })
     }
@@ -42,31 +48,54 @@ impl Lookout {
             has_name && same_file::is_same_file(&file.reachable_at, path).unwrap_or(false)
         };
         let pid = self.written(by_codex).files.iter().find(is_it)?.pid;
-        let mut holder = [self.table().iter().find(|process| process.pid == pid)?.clone()];
+        let mut holder = [self
+            .table()
+            .iter()
+            .find(|process| process.pid == pid)?
+            .clone()];
         process::add_details(&mut holder);
         holder.into_iter().next()
     }
 
     pub fn holder_pid(&self, path: &Path) -> Option<u32> {
-        self.holder(path, true).or_else(|| self.holder(path, false)).map(|holder| holder.pid)
+        self.holder(path, true)
+            .or_else(|| self.holder(path, false))
+            .map(|holder| holder.pid)
     }
 
     /// Whether anything writes this log. With `only_codex`, a program of another name is not looked for.
     pub fn writer(&self, log: &Log, only_codex: bool) -> Writer {
-        let Some(path) = log.path.as_deref().filter(|path| !find::is_compressed(path)) else { return Writer::Gone };
+        let Some(path) = log
+            .path
+            .as_deref()
+            .filter(|path| !find::is_compressed(path))
+        else {
+            return Writer::Gone;
+        };
         let could_have_written = |process: &Process| {
-            log.session.last_at.is_none_or(|last| process.started <= last + process::START_TIME_GRAIN * 2)
+            log.session
+                .last_at
+                .is_none_or(|last| process.started <= last + process::START_TIME_GRAIN * 2)
         };
         match self.holder(path, true) {
-            Some(holder) if could_have_written(&holder) => Writer::Alive(Some(Box::new(self.live(holder, Some(log))))),
+            Some(holder) if could_have_written(&holder) => {
+                Writer::Alive(Some(Box::new(self.live(holder, Some(log)))))
+            }
             // It has opened the session of a Codex that died, and has not begun a turn.
             Some(holder) if codex::opens_old_sessions(&holder) => Writer::Gone,
             Some(_) => Writer::Alive(None),
             None if only_codex => Writer::Gone,
             None if self.holder(path, false).is_some() => Writer::Alive(None),
             None => {
-                let mut hidden = self.table().iter().filter(|process| self.written(true).denied.contains(&process.pid));
-                if hidden.any(could_have_written) { Writer::Unknown } else { Writer::Gone }
+                let mut hidden = self
+                    .table()
+                    .iter()
+                    .filter(|process| self.written(true).denied.contains(&process.pid));
+                if hidden.any(could_have_written) {
+                    Writer::Unknown
+                } else {
+                    Writer::Gone
+                }
             }
         }
     }
@@ -74,15 +103,17 @@ impl Lookout {
     fn live(&self, codex: Process, log: Option<&Log>) -> Live {
         let family: Vec<_> = log.iter().flat_map(|log| log.family()).collect();
         let is_of_family = |file: &WrittenFile| {
-            family.iter().any(|log| log.path.as_deref().and_then(Path::file_name) == file.path.file_name())
+            family
+                .iter()
+                .any(|log| log.path.as_deref().and_then(Path::file_name) == file.path.file_name())
         };
-        let shared = self
-            .written(true)
-            .files
+        let shared = self.written(true).files.iter().any(|file| {
+            file.pid == codex.pid && find::is_named_by_codex(&file.path) && !is_of_family(file)
+        });
+        let descendants: Vec<u32> = process::with_descendants(&codex, self.table())
             .iter()
-            .any(|file| file.pid == codex.pid && find::is_named_by_codex(&file.path) && !is_of_family(file));
-        let descendants: Vec<u32> =
-            process::with_descendants(&codex, self.table()).iter().map(|process| process.pid).collect();
+            .map(|process| process.pid)
+            .collect();
         let mut others: Vec<_> = self
             .table()
             .iter()
@@ -92,29 +123,47 @@ impl Lookout {
         process::add_details(&mut others);
         // What a command leaves behind loses its parent, and keeps its session's id.
         let is_left_behind = |process: &Process| {
-            codex::thread_of(process).is_some_and(|id| family.iter().any(|log| log.session.id() == Some(id)))
+            codex::thread_of(process)
+                .is_some_and(|id| family.iter().any(|log| log.session.id() == Some(id)))
         };
         others.retain(|process| {
-            process.pid != std::process::id() && (descendants.contains(&process.pid) || is_left_behind(process))
+            process.pid != std::process::id()
+                && (descendants.contains(&process.pid) || is_left_behind(process))
         });
-        Live { codex, others, shared }
+        Live {
+            codex,
+            others,
+            shared,
+        }
     }
 
     /// The `codex exec` processes of this home that hold no rollout, the youngest first.
     pub fn without_rollout(&self, home: &Path) -> Vec<Live> {
-        let mut all: Vec<_> = self.table().iter().filter(|process| codex::is_codex(process)).cloned().collect();
+        let mut all: Vec<_> = self
+            .table()
+            .iter()
+            .filter(|process| codex::is_codex(process))
+            .cloned()
+            .collect();
         process::add_details(&mut all);
         let has_rollout = |process: &Process| {
-            self.written(true).files.iter().any(|file| file.pid == process.pid && find::is_named_by_codex(&file.path))
+            self.written(true)
+                .files
+                .iter()
+                .any(|file| file.pid == process.pid && find::is_named_by_codex(&file.path))
         };
         // A wrapper script of the same name, or a sandbox helper, is not the Codex that would hold it.
         let is_related = |process: &Process| {
             let below = process::with_descendants(process, self.table());
-            codex::thread_of(process).is_some_and(|_| all.iter().any(|other| Some(other.pid) == process.parent))
-                || all.iter().any(|other| codex::is_exec(other) && below[1..].iter().any(|one| one.pid == other.pid))
+            codex::thread_of(process)
+                .is_some_and(|_| all.iter().any(|other| Some(other.pid) == process.parent))
+                || all.iter().any(|other| {
+                    codex::is_exec(other) && below[1..].iter().any(|one| one.pid == other.pid)
+                })
         };
         let is_of_home = |process: &Process| {
-            codex::home_of(process).is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
+            codex::home_of(process)
+                .is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
         };
         let is_wanted = |process: &&Process| {
             codex::is_exec(process)
@@ -123,7 +172,11 @@ impl Lookout {
                 && !is_related(process)
                 && !self.written(true).denied.contains(&process.pid)
         };
-        let mut found: Vec<_> = all.iter().filter(is_wanted).map(|process| self.live(process.clone(), None)).collect();
+        let mut found: Vec<_> = all
+            .iter()
+            .filter(is_wanted)
+            .map(|process| self.live(process.clone(), None))
+            .collect();
         found.sort_by_key(|live| std::cmp::Reverse::<Time>(live.codex.started));
         found
     }

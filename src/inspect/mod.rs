@@ -61,9 +61,15 @@ pub struct Inspection {
 impl Inspection {
     /// A verdict has no steps for a turn that completed, and a report shows them all the same.
     pub fn add_last_steps(&mut self) {
-        let turn = self.log.as_ref().and_then(|log| log.session.turn.as_ref()).filter(|turn| !turn.inherited);
+        let turn = self
+            .log
+            .as_ref()
+            .and_then(|log| log.session.turn.as_ref())
+            .filter(|turn| !turn.inherited);
         self.verdict.steps.extend(
-            turn.filter(|_| self.verdict.status == Status::Completed).map(diagnosis::last_steps).unwrap_or_default(),
+            turn.filter(|_| self.verdict.status == Status::Completed)
+                .map(diagnosis::last_steps)
+                .unwrap_or_default(),
         );
     }
 }
@@ -72,7 +78,10 @@ impl Inspector {
     pub fn new(patience: Patience, full: bool) -> Self {
         Self {
             patience,
-            reading: Reading { window: (!full).then_some(Reading::WINDOW), ..Reading::new(patience) },
+            reading: Reading {
+                window: (!full).then_some(Reading::WINDOW),
+                ..Reading::new(patience)
+            },
             now: Time::now(),
             lookout: Lookout::default(),
             state: State::of_user(),
@@ -89,14 +98,21 @@ impl Inspector {
 
     pub fn inspect_found(&self, found: Found, observer: &mut impl Observer) -> Result<Inspection> {
         let (name, loaded, notes) = match found {
-            Found::Unlogged(verdict) => return Ok(Inspection { verdict: *verdict, log: None }),
+            Found::Unlogged(verdict) => {
+                return Ok(Inspection {
+                    verdict: *verdict,
+                    log: None,
+                });
+            }
             Found::Stream(Some(pipe)) => {
                 let loaded = load_stream(File::open(&pipe)?, self.reading, observer);
                 (pipe, loaded, None)
             }
-            Found::Stream(None) => {
-                ("standard input".into(), load_stream(std::io::stdin().lock(), self.reading, observer), None)
-            }
+            Found::Stream(None) => (
+                "standard input".into(),
+                load_stream(std::io::stdin().lock(), self.reading, observer),
+                None,
+            ),
             Found::File { path, among } => {
                 let loaded = load(&path, self.reading, observer);
                 (path, loaded, among)
@@ -107,9 +123,14 @@ impl Inspector {
         let mut verdict = self.judge(&mut log);
         self.compare(&mut verdict, log.path.as_deref());
         if let Some(others) = notes {
-            verdict.warnings.extend(self.trouble_among(&others, &verdict));
+            verdict
+                .warnings
+                .extend(self.trouble_among(&others, &verdict));
         }
-        Ok(Inspection { verdict, log: Some(log) })
+        Ok(Inspection {
+            verdict,
+            log: Some(log),
+        })
     }
 
     /// The verdict, without `changes`. It is the one that `hangpoint run` saved, if that is still the last word.
@@ -126,9 +147,18 @@ impl Inspector {
     fn gather(&self, log: &mut Log) -> Evidence {
         let turn = log.session.turn.as_ref();
         let is_open = turn.is_none_or(|turn| turn.is_waiting() || turn.inherited);
-        let may_linger = log.header().is_some_and(|header| header.source == Source::Exec);
-        let is_eventful = turn.is_none_or(|turn| !turn.is_complete()) || !log.session.past.is_empty();
-        let look = |log: &Log| if is_open || may_linger { self.lookout.writer(log, !is_open) } else { Writer::Gone };
+        let may_linger = log
+            .header()
+            .is_some_and(|header| header.source == Source::Exec);
+        let is_eventful =
+            turn.is_none_or(|turn| !turn.is_complete()) || !log.session.past.is_empty();
+        let look = |log: &Log| {
+            if is_open || may_linger {
+                self.lookout.writer(log, !is_open)
+            } else {
+                Writer::Gone
+            }
+        };
         let mut writer = look(log);
         let is_alive = matches!(writer, Writer::Alive(_));
         if self.add_children(log, is_alive && is_open) && is_alive {
@@ -138,13 +168,23 @@ impl Inspector {
             add_debug_log(log);
         }
         let config = is_eventful.then(|| self.config_of(log)).flatten();
-        Evidence { config, ..Evidence::new(self.now, self.patience, writer) }
+        Evidence {
+            config,
+            ..Evidence::new(self.now, self.patience, writer)
+        }
     }
 
     /// Adds the children that the verdict needs, or with `always` all. Returns whether there are any.
     pub fn add_children(&self, log: &mut Log, always: bool) -> bool {
-        if let Some(path) = log.path.as_deref().filter(|_| always || family::needs_children(log)) {
-            let mut seen = log.family().filter_map(|member| member.path.clone()).collect();
+        if let Some(path) = log
+            .path
+            .as_deref()
+            .filter(|_| always || family::needs_children(log))
+        {
+            let mut seen = log
+                .family()
+                .filter_map(|member| member.path.clone())
+                .collect();
             let catalog = self.catalog_around(path);
             family::adopt(log, &catalog, self.reading.brief(), always, &mut seen);
         }
@@ -157,13 +197,20 @@ impl Inspector {
         match find::home_of(file) {
             Some(home) => self.catalog_of(home, || Catalog::of_home(home)),
             // Keyed apart from a catalog of the folder with all below it.
-            None => self.catalog_of(&folder.join("*"), || Catalog::of_neighbours(None, &[folder.to_owned()])),
+            None => self.catalog_of(&folder.join("*"), || {
+                Catalog::of_neighbours(None, &[folder.to_owned()])
+            }),
         }
     }
 
     fn catalog_of(&self, key: &Path, list: impl FnOnce() -> Catalog) -> Arc<Catalog> {
         let mut catalogs = self.catalogs.lock();
-        catalogs.get(key).cloned().unwrap_or_else(|| catalogs.entry(key.to_owned()).or_insert(Arc::new(list())).clone())
+        catalogs.get(key).cloned().unwrap_or_else(|| {
+            catalogs
+                .entry(key.to_owned())
+                .or_insert(Arc::new(list()))
+                .clone()
+        })
     }
 
     /// The configuration of the home that the log lies in, and of its project.
@@ -175,7 +222,9 @@ impl Inspector {
             .as_ref()
             .and_then(|context| context.cwd.as_ref())
             .or(log.header().and_then(|header| header.cwd.as_ref()));
-        let project = cwd.map(|cwd| crate::codex::config::project_layers(home, Path::new(cwd))).unwrap_or_default();
+        let project = cwd
+            .map(|cwd| crate::codex::config::project_layers(home, Path::new(cwd)))
+            .unwrap_or_default();
         let mut configs = self.configs.lock();
         let config = configs
             .entry((home.to_owned(), project))
@@ -191,7 +240,17 @@ fn add_debug_log(log: &mut Log) {
 }
 
 fn requests_of(log: &Log) -> Option<debug_log::Requests> {
-    let header = log.header().filter(|header| header.source != Source::Exec)?;
-    let turn = log.session.turn.as_ref().filter(|turn| !turn.is_complete() && turn.batch.is_empty())?;
-    debug_log::requests(find::home_of(log.path.as_deref()?)?, header.id.as_deref()?, turn.stage_began.at?)
+    let header = log
+        .header()
+        .filter(|header| header.source != Source::Exec)?;
+    let turn = log
+        .session
+        .turn
+        .as_ref()
+        .filter(|turn| !turn.is_complete() && turn.batch.is_empty())?;
+    debug_log::requests(
+        find::home_of(log.path.as_deref()?)?,
+        header.id.as_deref()?,
+        turn.stage_began.at?,
+    )
 }

@@ -17,7 +17,11 @@ impl Inspector {
     pub fn compare(&self, verdict: &mut Verdict, path: Option<&Path>) {
         if let Some(path) = path.filter(|path| find::home_of(path).is_some()) {
             let catalog = self.catalog_around(path);
-            self.compare_among(verdict, &catalog.entries[..catalog.position(path)], self.reading.brief());
+            self.compare_among(
+                verdict,
+                &catalog.entries[..catalog.position(path)],
+                self.reading.brief(),
+            );
         }
     }
 
@@ -25,7 +29,10 @@ impl Inspector {
     /// `reading` is that of any outcomes remembered there.
     pub(super) fn compare_among(&self, verdict: &mut Verdict, earlier: &[Entry], reading: Reading) {
         let now = &verdict.session;
-        let (id, originator) = (Name::of(now.id.as_deref()), Name::of(now.originator.as_deref()));
+        let (id, originator) = (
+            Name::of(now.id.as_deref()),
+            Name::of(now.originator.as_deref()),
+        );
         let is_comparable = |entry: &&Entry| {
             entry.identity().is_some_and(|other| {
                 !other.source.is_subagent()
@@ -35,7 +42,11 @@ impl Inspector {
             })
         };
         let mut any_sandbox = None;
-        let comparable = earlier.iter().rev().take(MOST_PREDECESSORS).filter(is_comparable);
+        let comparable = earlier
+            .iter()
+            .rev()
+            .take(MOST_PREDECESSORS)
+            .filter(is_comparable);
         let same_sandbox = comparable
             .filter_map(|entry| self.completed_with(entry, reading))
             .inspect(|before| any_sandbox = any_sandbox.or(Some(*before)))
@@ -52,7 +63,9 @@ impl Inspector {
 
     /// Saves reading the file again when a later session is compared with it. `log` has no children yet.
     pub(super) fn remember_outcome(&self, entry: &Entry, log: &Log) {
-        entry.completed_with.get_or_init(|| self.settings_if_completed(log));
+        entry
+            .completed_with
+            .get_or_init(|| self.settings_if_completed(log));
     }
 
     /// Sessions with equal settings share them.

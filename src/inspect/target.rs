@@ -7,7 +7,9 @@ use anyhow::{Result, anyhow, bail};
 
 use super::{Catalog, Inspector, load};
 use crate::codex::config::Config;
-use crate::diagnosis::{Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged};
+use crate::diagnosis::{
+    Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged,
+};
 use crate::process::Activity;
 use crate::sentence::{Count, Id, Sentence};
 use crate::time::Time;
@@ -52,57 +54,103 @@ pub struct Others {
 impl Target {
     pub fn new(word: Option<&OsStr>, home: Option<PathBuf>) -> Result<Self> {
         let home = || crate::codex::home(home);
-        let Some(word) = word else { return home().map(Self::Home) };
+        let Some(word) = word else {
+            return home().map(Self::Home);
+        };
         if word == "-" {
             return Ok(Self::Stream(None));
         }
-        let id_part =
-            word.to_str().filter(|word| !word.is_empty() && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-'));
+        let id_part = word.to_str().filter(|word| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        });
         match (Path::new(word).metadata(), id_part) {
             (Ok(metadata), _) if metadata.is_dir() => Ok(Self::Folder(absolute(word.as_ref())?)),
             (Ok(metadata), _) if !metadata.is_file() && is_open_descriptor(word.as_ref()) => {
                 Ok(Self::Stream(Some(word.into())))
             }
             (Ok(_), _) => Ok(Self::File(absolute(word.as_ref())?)),
-            (Err(_), Some(part)) => Ok(Self::Id { part: part.to_owned(), home: home()? }),
+            (Err(_), Some(part)) => Ok(Self::Id {
+                part: part.to_owned(),
+                home: home()?,
+            }),
             (Err(error), None) => {
-                bail!("{}: {error}. Name a file, a folder, a session id or a command (see --help)", word.display())
+                bail!(
+                    "{}: {error}. Name a file, a folder, a session id or a command (see --help)",
+                    word.display()
+                )
             }
         }
     }
 }
 
 fn is_open_descriptor(path: &Path) -> bool {
-    ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|start| path.starts_with(start))
+    ["/dev/stdin", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|start| path.starts_with(start))
 }
 
 /// Only a whole path shows the home that a file lies in.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
-    let goes_up = path.components().any(|part| part == std::path::Component::ParentDir);
-    Ok(if goes_up { dunce::canonicalize(path)? } else { std::path::absolute(path)? })
+    let goes_up = path
+        .components()
+        .any(|part| part == std::path::Component::ParentDir);
+    Ok(if goes_up {
+        dunce::canonicalize(path)?
+    } else {
+        std::path::absolute(path)?
+    })
 }
 
 impl Inspector {
     pub fn find(&self, target: &Target) -> Result<Found> {
         match target {
             Target::Stream(pipe) => Ok(Found::Stream(pipe.clone())),
-            Target::File(path) => Ok(Found::File { path: path.clone(), among: None }),
-            Target::Folder(folder) => {
-                self.newest(folder, &self.catalog_of(folder, || Catalog::of_folder(folder)), Vec::new())
-            }
+            Target::File(path) => Ok(Found::File {
+                path: path.clone(),
+                among: None,
+            }),
+            Target::Folder(folder) => self.newest(
+                folder,
+                &self.catalog_of(folder, || Catalog::of_folder(folder)),
+                Vec::new(),
+            ),
             Target::Home(home) => {
-                let live =
-                    self.lookout.without_rollout(home).into_iter().filter_map(|live| self.without_rollout(live, home));
+                let live = self
+                    .lookout
+                    .without_rollout(home)
+                    .into_iter()
+                    .filter_map(|live| self.without_rollout(live, home));
                 let unlogged = live.chain(self.state.saved_without_rollout(home)).collect();
-                self.newest(home, &self.catalog_of(home, || Catalog::of_home(home)), unlogged)
+                self.newest(
+                    home,
+                    &self.catalog_of(home, || Catalog::of_home(home)),
+                    unlogged,
+                )
             }
-            Target::Id { part, home } => match &self.catalog_of(home, || Catalog::of_folder(home)).matching(part)[..] {
-                [only] => Ok(Found::File { path: only.path.clone(), among: None }),
-                [] => self.state.saved_by_id(part).map(|saved| Found::Unlogged(saved.into())).ok_or_else(|| {
-                    anyhow!("no file is named {part}, and no session under {} has it in its id", home.display())
+            Target::Id { part, home } => match &self
+                .catalog_of(home, || Catalog::of_folder(home))
+                .matching(part)[..]
+            {
+                [only] => Ok(Found::File {
+                    path: only.path.clone(),
+                    among: None,
                 }),
+                [] => self
+                    .state
+                    .saved_by_id(part)
+                    .map(|saved| Found::Unlogged(saved.into()))
+                    .ok_or_else(|| {
+                        anyhow!(
+                            "no file is named {part}, and no session under {} has it in its id",
+                            home.display()
+                        )
+                    }),
                 several => {
-                    let ids: Vec<_> = several.iter().take(5).filter_map(|entry| entry.id()).collect();
+                    let ids: Vec<_> = several
+                        .iter()
+                        .take(5)
+                        .filter_map(|entry| entry.id())
+                        .collect();
                     bail!(
                         "{} sessions have {part} in their id. Give more of it. The latest:\n  {}",
                         several.len(),
@@ -113,34 +161,64 @@ impl Inspector {
         }
     }
 
-    fn newest(&self, folder: &Path, catalog: &Catalog, mut unlogged: Vec<Verdict>) -> Result<Found> {
+    fn newest(
+        &self,
+        folder: &Path,
+        catalog: &Catalog,
+        mut unlogged: Vec<Verdict>,
+    ) -> Result<Found> {
         let ends = catalog.by_activity(self.reading);
-        let chosen = ends.iter().position(|(entry, _)| !entry.is_subagent()).or((!ends.is_empty()).then_some(0));
+        let chosen = ends
+            .iter()
+            .position(|(entry, _)| !entry.is_subagent())
+            .or((!ends.is_empty()).then_some(0));
         let last_at = chosen.and_then(|index| ends[index].1.at);
         unlogged.sort_by_key(Verdict::as_of);
-        if let Some(verdict) = unlogged.pop_if(|verdict| chosen.is_none() || verdict.as_of() > last_at) {
+        if let Some(verdict) =
+            unlogged.pop_if(|verdict| chosen.is_none() || verdict.as_of() > last_at)
+        {
             return Ok(Found::Unlogged(verdict.into()));
         }
-        let Some(chosen) = chosen else { return Err(self.nothing_in(folder, catalog)) };
+        let Some(chosen) = chosen else {
+            return Err(self.nothing_in(folder, catalog));
+        };
         let is_recent = |at: Option<Time>| at.map(|at| at + RECENT) >= last_at;
-        let others =
-            ends[chosen + 1..].iter().take_while(|(_, last)| is_recent(last.at)).filter(|(_, last)| !last.is_answered);
-        let files = others.take(MOST_RECENT).map(|(entry, _)| entry.path.clone()).collect();
+        let others = ends[chosen + 1..]
+            .iter()
+            .take_while(|(_, last)| is_recent(last.at))
+            .filter(|(_, last)| !last.is_answered);
+        let files = others
+            .take(MOST_RECENT)
+            .map(|(entry, _)| entry.path.clone())
+            .collect();
         unlogged.retain(|verdict| verdict.run.is_none() || is_recent(verdict.as_of()));
-        Ok(Found::File { path: ends[chosen].0.path.clone(), among: Some(Others { files, unlogged }) })
+        Ok(Found::File {
+            path: ends[chosen].0.path.clone(),
+            among: Some(Others { files, unlogged }),
+        })
     }
 
     pub(super) fn nothing_in(&self, folder: &Path, catalog: &Catalog) -> anyhow::Error {
         let unreadable = catalog.entries.iter().rev().find_map(|entry| {
-            Some(load(&entry.path, self.reading.brief(), &mut ()).err()?.context(entry.path.display().to_string()))
+            Some(
+                load(&entry.path, self.reading.brief(), &mut ())
+                    .err()?
+                    .context(entry.path.display().to_string()),
+            )
         });
-        let problem = unreadable.map(|error| format!("{error:#}")).or(catalog.problems.first().cloned());
+        let problem = unreadable
+            .map(|error| format!("{error:#}"))
+            .or(catalog.problems.first().cloned());
         anyhow!(
             "no sessions under {}{}. Set CODEX_HOME, or name a file: only *.jsonl and *.jsonl.zst are looked for.\n{}\
              Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, \
              and any run with --ephemeral. `hangpoint run` catches those.",
             folder.display(),
-            if catalog.home.is_some() { " (in sessions and archived_sessions)" } else { "" },
+            if catalog.home.is_some() {
+                " (in sessions and archived_sessions)"
+            } else {
+                ""
+            },
             problem.map(|problem| problem + "\n").unwrap_or_default(),
         )
     }
@@ -149,19 +227,28 @@ impl Inspector {
         let process = &live.codex;
         // Such a run may be well under way, and nothing outside it can tell.
         if process.activity != Activity::ReadingStdin
-            && process
-                .arguments
-                .iter()
-                .any(|word| matches!(word.as_str(), "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"))
+            && process.arguments.iter().any(|word| {
+                matches!(
+                    word.as_str(),
+                    "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"
+                )
+            })
         {
             return None;
         }
         let (cwd, since) = (process.cwd.clone().unwrap_or_default(), process.started);
         let session = SessionInfo::unlogged(since, process.cwd.as_deref());
         let config = Some(Config::with_project(home, &cwd).into());
-        let evidence =
-            Evidence { config, ..Evidence::new(self.now, self.patience, Writer::Alive(Some(Box::new(live)))) };
-        Some(diagnose_unlogged(session, Launch::Starting, since, &evidence))
+        let evidence = Evidence {
+            config,
+            ..Evidence::new(self.now, self.patience, Writer::Alive(Some(Box::new(live))))
+        };
+        Some(diagnose_unlogged(
+            session,
+            Launch::Starting,
+            since,
+            &evidence,
+        ))
     }
 
     /// A warning if the chosen session is fine and another recent one is not.
@@ -171,13 +258,27 @@ impl Inspector {
         }
         let logged = parallel::filter_map(&others.files, |path| {
             let mut log = load(path, self.reading.brief(), &mut ()).ok()?;
-            log.header().is_none_or(|header| !header.source.is_subagent()).then(|| self.judge(&mut log))
+            log.header()
+                .is_none_or(|header| !header.source.is_subagent())
+                .then(|| self.judge(&mut log))
         });
-        let troubled: Vec<_> = logged.iter().chain(&others.unlogged).filter(|other| other.went_wrong()).collect();
+        let troubled: Vec<_> = logged
+            .iter()
+            .chain(&others.unlogged)
+            .filter(|other| other.went_wrong())
+            .collect();
         let (first, status) = (troubled.first()?, <&str>::from(troubled.first()?.status));
         let which = match (&first.session.id, first.hang_point.as_ref()) {
-            (Some(id), _) => say!("Another recent session is {}: see `hangpoint {}`.", status, Id(id)),
-            (None, Some(point)) => say!("Another Codex, which has no rollout, is {}: {}.", status, point.summary),
+            (Some(id), _) => say!(
+                "Another recent session is {}: see `hangpoint {}`.",
+                status,
+                Id(id)
+            ),
+            (None, Some(point)) => say!(
+                "Another Codex, which has no rollout, is {}: {}.",
+                status,
+                point.summary
+            ),
             (None, None) => say!("Another recent session is {}.", status),
         };
         Some(match troubled.len() {

@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Inspection, Inspector, Observer, Reading, Target, load};
-use crate::diagnosis::{HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict};
+use crate::diagnosis::{
+    HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict,
+};
 use crate::rollout::{Mark, Record};
 use crate::sentence::{Count, Sentence};
 use crate::session::Session;
@@ -97,19 +99,36 @@ impl Inspector {
         let mut tracer = Tracer::new(wanted);
         let Inspection { verdict, log } = self.inspect_found(self.find(target)?, &mut tracer)?;
         let Some(mut log) = log else {
-            bail!("the latest run left no rollout, so it has no timeline. `hangpoint` shows what is known")
+            bail!(
+                "the latest run left no rollout, so it has no timeline. `hangpoint` shows what is known"
+            )
         };
         let count = tracer.count;
         let traces = tracer.finish();
-        ensure!(!traces.is_empty() || !matches!(wanted, Turns::Number(_)), "the session has {}", Count(count, "turn"));
+        ensure!(
+            !traces.is_empty() || !matches!(wanted, Turns::Number(_)),
+            "the session has {}",
+            Count(count, "turn")
+        );
         if log.session.has_delegated {
             self.add_children(&mut log, true);
         }
-        let reading = Reading { window: None, ..self.reading };
+        let reading = Reading {
+            window: None,
+            ..self.reading
+        };
         let from = traces.first().and_then(|trace| trace.began.at);
         let mut below = parallel::filter_map(&descendants(&log), |(child, depth)| {
             let mut tracer = Tracer::new(Turns::All);
-            load(child.path.as_deref().filter(|_| child.session.last_at >= from)?, reading, &mut tracer).ok()?;
+            load(
+                child
+                    .path
+                    .as_deref()
+                    .filter(|_| child.session.last_at >= from)?,
+                reading,
+                &mut tracer,
+            )
+            .ok()?;
             Some(
                 tracer
                     .finish()
@@ -120,24 +139,50 @@ impl Inspector {
         })
         .concat();
         below.sort_by_key(|row| row.started_at);
-        let ends: Vec<_> = traces.iter().skip(1).map(|next| next.began.at).chain([None]).collect();
+        let ends: Vec<_> = traces
+            .iter()
+            .skip(1)
+            .map(|next| next.began.at)
+            .chain([None])
+            .collect();
         let turns = traces.into_iter().zip(ends).map(|(mut trace, next)| {
             let mut all = rows(&mut trace, &log, 0, &verdict);
-            let until = if is_last_turn(&trace, &log) { None } else { next.or(trace.last_at) };
+            let until = if is_last_turn(&trace, &log) {
+                None
+            } else {
+                next.or(trace.last_at)
+            };
             let within = below.partition_point(|row| row.started_at < trace.began.at)
                 ..below.partition_point(|row| until.is_none() || row.started_at < until);
             if let Some(of_children) = below.get(within).filter(|rows| !rows.is_empty()) {
                 all.extend_from_slice(of_children);
                 all.sort_by_key(|row| row.started_at);
             }
-            if let Some(point) = verdict.hang_point.as_ref().filter(|_| is_last_turn(&trace, &log)) {
-                charge_open_wait(&mut trace, point, point.session_id.as_deref() == log.session.id());
+            if let Some(point) = verdict
+                .hang_point
+                .as_ref()
+                .filter(|_| is_last_turn(&trace, &log))
+            {
+                charge_open_wait(
+                    &mut trace,
+                    point,
+                    point.session_id.as_deref() == log.session.id(),
+                );
             }
             turn(trace, all)
         });
         let turns = turns.collect();
-        let unseen = verdict.earlier.iter().filter(|point| wanted == Turns::Last && point.since < from).count() as u64;
-        let hint = (unseen > 0).then(|| say!("{} in turns before this one: see `--all`.", Count(unseen, "hang point")));
+        let unseen = verdict
+            .earlier
+            .iter()
+            .filter(|point| wanted == Turns::Last && point.since < from)
+            .count() as u64;
+        let hint = (unseen > 0).then(|| {
+            say!(
+                "{} in turns before this one: see `--all`.",
+                Count(unseen, "hang point")
+            )
+        });
         Ok(Timeline {
             schema: SCHEMA,
             status: verdict.status,
@@ -159,7 +204,10 @@ fn descendants(log: &Log) -> Vec<(&Log, u32)> {
 }
 
 fn is_last_turn(trace: &TurnTrace, log: &Log) -> bool {
-    log.session.turn.as_ref().is_some_and(|last| last.started.offset == trace.began.offset)
+    log.session
+        .turn
+        .as_ref()
+        .is_some_and(|last| last.started.offset == trace.began.offset)
 }
 
 fn observed_end(point: &HangPoint) -> Option<Time> {
@@ -180,7 +228,11 @@ fn pursuit_of(point: &HangPoint) -> Pursuit {
 
 /// Adds the wait that goes on past the last record.
 fn charge_open_wait(trace: &mut TurnTrace, point: &HangPoint, is_own: bool) {
-    let pursuit = if is_own { pursuit_of(point) } else { Pursuit::Subagents };
+    let pursuit = if is_own {
+        pursuit_of(point)
+    } else {
+        Pursuit::Subagents
+    };
     if let Some(end) = observed_end(point).filter(|end| Some(*end) > trace.last_at) {
         trace.totals[pursuit as usize] += between(trace.last_at, Some(end)).unwrap_or_default();
         trace.last_at = Some(end);
@@ -189,8 +241,10 @@ fn charge_open_wait(trace: &mut TurnTrace, point: &HangPoint, is_own: bool) {
 
 /// The rows of one turn of one session, with the verdict's hang points marked.
 fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<Row> {
-    let mut traced: Vec<(trace::Row, Option<Kind>)> =
-        std::mem::take(&mut trace.rows).into_iter().map(|row| (row, None)).collect();
+    let mut traced: Vec<(trace::Row, Option<Kind>)> = std::mem::take(&mut trace.rows)
+        .into_iter()
+        .map(|row| (row, None))
+        .collect();
     traced.sort_by_key(|(row, _)| row.began.offset);
     let is_last = is_last_turn(trace, log);
     let points = verdict
@@ -198,9 +252,9 @@ fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<
         .iter()
         .chain(&verdict.hang_point)
         .filter(|point| point.session_id.as_deref() == log.session.id());
-    for point in
-        points.filter(|point| point.offset >= Some(trace.began.offset) && (point.since <= trace.last_at || is_last))
-    {
+    for point in points.filter(|point| {
+        point.offset >= Some(trace.began.offset) && (point.since <= trace.last_at || is_last)
+    }) {
         let offset = point.offset.unwrap_or_default();
         let is_polled = |row: &trace::Row| {
             row.step
@@ -212,8 +266,9 @@ fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<
             (row.began.offset..=row.last_offset).contains(&offset)
                 && (row.step.is_some() == point.call_id.is_some() || point.kind == Kind::Loop)
         };
-        let ends_before =
-            |row: &trace::Row| row.ended.is_some() && row.ended < observed_end(point) && point.ended.is_none();
+        let ends_before = |row: &trace::Row| {
+            row.ended.is_some() && row.ended < observed_end(point) && point.ended.is_none()
+        };
         match traced.iter_mut().rfind(|(row, _)| {
             is_polled(row) && point.polls.is_some()
                 || holds(row)
@@ -221,12 +276,22 @@ fn rows(trace: &mut TurnTrace, log: &Log, depth: u32, verdict: &Verdict) -> Vec<
         }) {
             Some((row, hang)) => {
                 *hang = Some(point.kind);
-                row.ended = if row.ended.is_none() || ends_before(row) { observed_end(point) } else { row.ended };
+                row.ended = if row.ended.is_none() || ends_before(row) {
+                    observed_end(point)
+                } else {
+                    row.ended
+                };
             }
             None => {
-                let began = Mark { at: point.since, offset, line: point.line };
-                traced
-                    .push((trace::Row::without_step(pursuit_of(point), began, observed_end(point)), Some(point.kind)));
+                let began = Mark {
+                    at: point.since,
+                    offset,
+                    line: point.line,
+                };
+                traced.push((
+                    trace::Row::without_step(pursuit_of(point), began, observed_end(point)),
+                    Some(point.kind),
+                ));
             }
         }
     }
@@ -258,7 +323,13 @@ fn turn(trace: TurnTrace, rows: Vec<Row>) -> TurnTimeline {
     TurnTimeline {
         number: trace.number,
         started_at: trace.began.at,
-        seconds: trace.began.at.map(|_| trace.totals.iter().sum::<std::time::Duration>().as_secs_f64()),
+        seconds: trace.began.at.map(|_| {
+            trace
+                .totals
+                .iter()
+                .sum::<std::time::Duration>()
+                .as_secs_f64()
+        }),
         has_true_durations: trace.has_true_durations,
         totals: trace.has_true_durations.then(|| Totals {
             model_seconds: seconds(Pursuit::Model),

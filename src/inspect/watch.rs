@@ -18,12 +18,18 @@ const TICK: Duration = Duration::from_millis(250);
 const SECOND_CHANCE: Duration = Duration::from_millis(500);
 
 /// Calls `show` with the standing verdict several times a second, and returns the last one.
-pub fn watch(target: &Target, patience: Patience, show: &mut impl FnMut(&Verdict) -> Result<()>) -> Result<Verdict> {
+pub fn watch(
+    target: &Target,
+    patience: Patience,
+    show: &mut impl FnMut(&Verdict) -> Result<()>,
+) -> Result<Verdict> {
     let mut starting: Option<Verdict> = None;
     loop {
         let (inspector, began) = (Inspector::new(patience, false), Instant::now());
         let found = match (inspector.find(target), &starting) {
-            (Ok(Found::Stream(_)), _) => bail!("standard input cannot be watched. Name the file or the session"),
+            (Ok(Found::Stream(_)), _) => {
+                bail!("standard input cannot be watched. Name the file or the session")
+            }
             (Ok(Found::Unlogged(verdict)), _) if verdict.status == Status::Running => {
                 show(starting.insert(*verdict))?;
                 sleep((began.elapsed() * 200).clamp(TICK, Duration::from_secs(5)));
@@ -36,25 +42,46 @@ pub fn watch(target: &Target, patience: Patience, show: &mut impl FnMut(&Verdict
             .map(|found| inspector.inspect_found(found, &mut ()))
             .transpose()?
             .map(|inspection| inspection.verdict);
-        let is_new =
-            |verdict: &Verdict| starting.as_ref().is_none_or(|first| verdict.as_of() >= first.session.started_at);
+        let is_new = |verdict: &Verdict| {
+            starting
+                .as_ref()
+                .is_none_or(|first| verdict.as_of() >= first.session.started_at)
+        };
         return match (verdict.filter(is_new), starting) {
-            (Some(Verdict { status: Status::Running, session, .. }), _) => {
-                follow(Path::new(&session.path.context("the session has no file")?), patience, show)
-            }
+            (
+                Some(Verdict {
+                    status: Status::Running,
+                    session,
+                    ..
+                }),
+                _,
+            ) => follow(
+                Path::new(&session.path.context("the session has no file")?),
+                patience,
+                show,
+            ),
             (Some(verdict), _) => Ok(verdict),
             // It exited without a rollout, and an older session is not the answer.
-            (None, starting) => Ok(starting.context("found no session")?.concluded_as(Status::Unfinished)),
+            (None, starting) => Ok(starting
+                .context("found no session")?
+                .concluded_as(Status::Unfinished)),
         };
     }
 }
 
-fn follow(path: &Path, patience: Patience, show: &mut impl FnMut(&Verdict) -> Result<()>) -> Result<Verdict> {
+fn follow(
+    path: &Path,
+    patience: Patience,
+    show: &mut impl FnMut(&Verdict) -> Result<()>,
+) -> Result<Verdict> {
     let inspector = Inspector::new(patience, false);
     let mut follower = Follower::open(path, inspector.reading, &mut ())?;
     find::home_of(path).map(|home| follower.adopt_from(Catalog::of_home(home)));
     let config = inspector.config_of(&follower.log);
-    let evidence = |writer| Evidence { config: config.clone(), ..Evidence::new(Time::now(), patience, writer) };
+    let evidence = |writer| Evidence {
+        config: config.clone(),
+        ..Evidence::new(Time::now(), patience, writer)
+    };
     let (mut pace, mut writer_pid, mut verdict) = (Pace::new(patience.least()), None, None);
     let mut last_life_sign = Instant::now();
     loop {
@@ -67,32 +94,50 @@ fn follow(path: &Path, patience: Patience, show: &mut impl FnMut(&Verdict) -> Re
         }
         if last_life_sign.elapsed() >= process::LIFE_SIGN_INTERVAL {
             last_life_sign = Instant::now();
-            writer_pid.take_if(|pid| !process::is_alive(*pid)).inspect(|_| pace.hurry());
+            writer_pid
+                .take_if(|pid| !process::is_alive(*pid))
+                .inspect(|_| pace.hurry());
         }
         if pace.is_due() {
             let (began, lookout) = (Instant::now(), Lookout::default());
             follower.refresh_family();
-            let looked = verdict.insert(diagnose(&follower.log, &evidence(lookout.writer(&follower.log, false))));
-            writer_pid = follower.log.path.as_deref().and_then(|path| lookout.holder_pid(path));
-            pace.looked(began, looked.hang_point.as_ref().and_then(|point| point.stalls_at(patience)));
+            let looked = verdict.insert(diagnose(
+                &follower.log,
+                &evidence(lookout.writer(&follower.log, false)),
+            ));
+            writer_pid = follower
+                .log
+                .path
+                .as_deref()
+                .and_then(|path| lookout.holder_pid(path));
+            pace.looked(
+                began,
+                looked
+                    .hang_point
+                    .as_ref()
+                    .and_then(|point| point.stalls_at(patience)),
+            );
             if looked.status == Status::Unfinished {
                 sleep(SECOND_CHANCE);
                 follower.refresh(&mut ());
             }
             if looked.status != Status::Running {
                 // A fresh reading has the last half line, `changes`, and whatever came in the meantime.
-                let fresh = follower
-                    .log
-                    .path
-                    .clone()
-                    .and_then(|path| Inspector::new(patience, false).inspect(&Target::File(path)).ok());
+                let fresh = follower.log.path.clone().and_then(|path| {
+                    Inspector::new(patience, false)
+                        .inspect(&Target::File(path))
+                        .ok()
+                });
                 *looked = fresh.map_or_else(|| looked.clone(), |inspection| inspection.verdict);
             }
             if looked.status != Status::Running {
                 return Ok(looked.clone());
             }
         }
-        verdict.iter().filter(|verdict| verdict.status == Status::Running).try_for_each(&mut *show)?;
+        verdict
+            .iter()
+            .filter(|verdict| verdict.status == Status::Running)
+            .try_for_each(&mut *show)?;
         sleep(TICK);
     }
 }

@@ -6,27 +6,42 @@ use crate::diagnosis::check::{Check, Claim, Standing};
 
 pub fn render(check: &Check, width: usize) -> Page {
     let mut page = Page::new(width);
-    let version = check.codex_version.as_deref().unwrap_or("of unknown version");
+    let version = check
+        .codex_version
+        .as_deref()
+        .unwrap_or("of unknown version");
     match (check.accepted, check.passed) {
         (true, Some(_)) => page.wrapped(
             (GOOD, "Passed: "),
             BOLD,
             &format!("Codex {version} behaves as the roles assume, and is accepted"),
         ),
-        (true, None) => page.wrapped((GOOD, "Accepted: "), BOLD, &format!("Codex {version}, without a rehearsal")),
-        (false, _) => page.wrapped((BAD, "Failed: "), BOLD, &format!("Codex {version} is not accepted")),
+        (true, None) => page.wrapped(
+            (GOOD, "Accepted: "),
+            BOLD,
+            &format!("Codex {version}, without a rehearsal"),
+        ),
+        (false, _) => page.wrapped(
+            (BAD, "Failed: "),
+            BOLD,
+            &format!("Codex {version} is not accepted"),
+        ),
     }
     page.gap();
     page.field("Codex", &check.codex_path);
     page.field(
         "Before",
-        &check
-            .accepted_version
-            .as_ref()
-            .map_or_else(|| "no version was accepted".to_owned(), |version| format!("{version} was accepted")),
+        &check.accepted_version.as_ref().map_or_else(
+            || "no version was accepted".to_owned(),
+            |version| format!("{version} was accepted"),
+        ),
     );
     for rehearsal in &check.rehearsals {
-        page.heading(&format!("The {} ({})", rehearsal.role.name(), span(rehearsal.seconds)));
+        page.heading(&format!(
+            "The {} ({})",
+            rehearsal.role.name(),
+            span(rehearsal.seconds)
+        ));
         for proof in &rehearsal.proofs {
             let standing = match proof.standing {
                 Standing::Proved => (GOOD, "  proved    "),
@@ -34,11 +49,20 @@ pub fn render(check: &Check, width: usize) -> Page {
                 Standing::Untested => (DIM, "  untested  "),
             };
             page.line(&[standing, (PLAIN, claim(proof.claim))]);
-            proof.why.iter().for_each(|why| page.wrapped((PLAIN, "            "), PLAIN, why));
+            proof
+                .why
+                .iter()
+                .for_each(|why| page.wrapped((PLAIN, "            "), PLAIN, why));
         }
     }
-    page.section("Problems", check.problems.iter().map(|problem| problem.as_str()));
-    page.section("What can stall or undermine a run", check.risks.iter().map(|risk| risk.what.as_str()));
+    page.section(
+        "Problems",
+        check.problems.iter().map(|problem| problem.as_str()),
+    );
+    page.section(
+        "What can stall or undermine a run",
+        check.risks.iter().map(|risk| risk.what.as_str()),
+    );
     page.section(
         "Try",
         check

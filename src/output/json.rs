@@ -9,7 +9,10 @@ use crate::diagnosis::Verdict;
 use crate::inert::is_control;
 
 pub fn write_line(out: &mut (impl Write + ?Sized), value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, SafeInTerminals))?;
+    value.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        SafeInTerminals,
+    ))?;
     out.write_all(b"\n")
 }
 
@@ -24,12 +27,20 @@ pub fn line(verdict: &Verdict) -> Box<[u8]> {
 struct SafeInTerminals;
 
 impl Formatter for SafeInTerminals {
-    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
         if fragment.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(fragment.as_bytes());
         }
-        fragment
-            .chars()
-            .try_for_each(|c| if is_control(c) { write!(out, "\\u{:04x}", u32::from(c)) } else { write!(out, "{c}") })
+        fragment.chars().try_for_each(|c| {
+            if is_control(c) {
+                write!(out, "\\u{:04x}", u32::from(c))
+            } else {
+                write!(out, "{c}")
+            }
+        })
     }
 }

@@ -27,11 +27,19 @@ impl Display for Markdown<'_> {
         environment(f, report)?;
         verdict(f, report)?;
         earlier(f, &report.earlier)?;
-        let changes = report
-            .changes
-            .iter()
-            .map(|change| format!("{} was `{}` and is `{}`", setting(change.field), change.was, change.now));
-        list(f, "### What changed since the last session that completed", changes)?;
+        let changes = report.changes.iter().map(|change| {
+            format!(
+                "{} was `{}` and is `{}`",
+                setting(change.field),
+                change.was,
+                change.now
+            )
+        });
+        list(
+            f,
+            "### What changed since the last session that completed",
+            changes,
+        )?;
         if !report.steps.is_empty() {
             writeln!(
                 f,
@@ -39,52 +47,111 @@ impl Display for Markdown<'_> {
                 Fenced(&report.steps.iter().map(step).collect::<Vec<_>>().join("\n"))
             )?;
         }
-        list(f, "### Hooks and MCP servers", report.configuration.iter().flat_map(configuration))?;
-        report.hang_point.iter().try_for_each(|point| processes(f, point))?;
+        list(
+            f,
+            "### Hooks and MCP servers",
+            report.configuration.iter().flat_map(configuration),
+        )?;
+        report
+            .hang_point
+            .iter()
+            .try_for_each(|point| processes(f, point))?;
         list(f, "### Warnings", report.warnings.iter())?;
-        writeln!(f, "<sub>Written by hangpoint {}. `…` stands for what it left out.</sub>", report.hangpoint_version)
+        writeln!(
+            f,
+            "<sub>Written by hangpoint {}. `…` stands for what it left out.</sub>",
+            report.hangpoint_version
+        )
     }
 }
 
 fn environment(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let session = &report.session;
-    let code =
-        |value: &Option<Shared>| value.as_ref().map_or_else(|| "unknown".to_owned(), |value| format!("`{value}`"));
+    let code = |value: &Option<Shared>| {
+        value
+            .as_ref()
+            .map_or_else(|| "unknown".to_owned(), |value| format!("`{value}`"))
+    };
     writeln!(f, "### Environment\n")?;
-    writeln!(f, "- **Codex version:** {}, client {}", code(&session.codex_version), code(&session.originator))?;
+    writeln!(
+        f,
+        "- **Codex version:** {}, client {}",
+        code(&session.codex_version),
+        code(&session.originator)
+    )?;
     writeln!(f, "- **Model:** {}", code(&session.model))?;
-    writeln!(f, "- **Platform:** {}", session.platform.unwrap_or("unknown"))?;
+    writeln!(
+        f,
+        "- **Platform:** {}",
+        session.platform.unwrap_or("unknown")
+    )?;
     writeln!(f, "- **Thread id:** {}", code(&session.id))?;
-    writeln!(f, "- **Policy:** sandbox {}, approval {}\n", code(&session.sandbox), code(&session.approval_policy))
+    writeln!(
+        f,
+        "- **Policy:** sandbox {}, approval {}\n",
+        code(&session.sandbox),
+        code(&session.approval_policy)
+    )
 }
 
 fn verdict(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     write!(f, "### What happened\n\n**{}.** ", title(report.status))?;
     let Some(point) = &report.hang_point else {
         let Some(error) = &report.error else {
-            let before = if report.earlier.is_empty() { "" } else { " The session had hung before that." };
+            let before = if report.earlier.is_empty() {
+                ""
+            } else {
+                " The session had hung before that."
+            };
             return writeln!(f, "The last turn ended normally.{before}\n");
         };
-        let code = error.code.as_ref().map(|code| format!(" (`{code}`)")).unwrap_or_default();
-        let reset = error.resets_at.map(|time| format!(" It resets at {}.", date(time))).unwrap_or_default();
+        let code = error
+            .code
+            .as_ref()
+            .map(|code| format!(" (`{code}`)"))
+            .unwrap_or_default();
+        let reset = error
+            .resets_at
+            .map(|time| format!(" It resets at {}.", date(time)))
+            .unwrap_or_default();
         return writeln!(f, "{}{code}.{reset}\n", error.summary);
     };
     writeln!(f, "{}\n", sentence(point))?;
-    point.command.iter().try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
+    point
+        .command
+        .iter()
+        .try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
     grounds(f, point)
 }
 
 fn grounds(f: &mut Formatter<'_>, point: &HangPoint) -> fmt::Result {
     list(f, "Evidence:", point.evidence.iter())?;
-    list(f, "Could also be:", point.alternatives.iter().map(|other| &other.why))
+    list(
+        f,
+        "Could also be:",
+        point.alternatives.iter().map(|other| &other.why),
+    )
 }
 
 fn sentence(point: &HangPoint) -> String {
-    let tool = point.tool.as_ref().map(|tool| format!(" in `{tool}`")).unwrap_or_default();
-    let since = point.since.map(|time| format!(" since {}", date(time))).unwrap_or_default();
-    let waited = point.waited_seconds.map(|seconds| format!(", for {}", span(seconds))).unwrap_or_default();
+    let tool = point
+        .tool
+        .as_ref()
+        .map(|tool| format!(" in `{tool}`"))
+        .unwrap_or_default();
+    let since = point
+        .since
+        .map(|time| format!(" since {}", date(time)))
+        .unwrap_or_default();
+    let waited = point
+        .waited_seconds
+        .map(|seconds| format!(", for {}", span(seconds)))
+        .unwrap_or_default();
     let (kind, confidence): (&str, &str) = (point.kind.into(), point.confidence.into());
-    format!("{}{tool}{since}{waited} (kind `{kind}`, {confidence} confidence).", point.summary)
+    format!(
+        "{}{tool}{since}{waited} (kind `{kind}`, {confidence} confidence).",
+        point.summary
+    )
 }
 
 fn earlier(f: &mut Formatter<'_>, points: &[HangPoint]) -> fmt::Result {
@@ -98,14 +165,24 @@ fn earlier(f: &mut Formatter<'_>, points: &[HangPoint]) -> fmt::Result {
             Some(WaitEnd::Ended) | None => "The wait ended by itself",
         };
         writeln!(f, "{} {end}.\n", sentence(point))?;
-        point.command.iter().try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
+        point
+            .command
+            .iter()
+            .try_for_each(|command| writeln!(f, "{}", Fenced(command.as_str())))?;
     }
     points.last().map_or(Ok(()), |latest| grounds(f, latest))
 }
 
 fn step(step: &Step) -> String {
-    let start = step.at.map(|time| time.utc().format("%H:%M:%S").to_string()).unwrap_or_default();
-    let what = label(step.tool.as_str(), step.command.as_ref().map(Shared::as_str), step.is_poll);
+    let start = step
+        .at
+        .map(|time| time.utc().format("%H:%M:%S").to_string())
+        .unwrap_or_default();
+    let what = label(
+        step.tool.as_str(),
+        step.command.as_ref().map(Shared::as_str),
+        step.is_poll,
+    );
     format!(
         "{start:8} {:>7}  {:9}  {what}",
         step.seconds.map_or_else(|| "?".to_owned(), span),
@@ -125,31 +202,55 @@ fn configuration(config: &Configuration) -> Vec<String> {
     let servers = match (config.stdio_mcp_servers, config.http_mcp_servers) {
         (0, 0) => "No MCP servers".to_owned(),
         (stdio, http) => {
-            format!("MCP servers: {stdio} over stdio, {http} over HTTP, {} required", config.required_mcp_servers)
+            format!(
+                "MCP servers: {stdio} over stdio, {http} over HTTP, {} required",
+                config.required_mcp_servers
+            )
         }
     };
-    hooks.chain(config.hooks.is_empty().then(|| "No hooks".to_owned())).chain([servers]).collect()
+    hooks
+        .chain(config.hooks.is_empty().then(|| "No hooks".to_owned()))
+        .chain([servers])
+        .collect()
 }
 
 fn processes(f: &mut Formatter<'_>, point: &HangPoint) -> fmt::Result {
     if point.processes.is_empty() {
         return Ok(());
     }
-    writeln!(f, "### Processes\n\n| pid | parent | program | age | CPU | state |\n|--:|--:|---|--:|--:|---|")?;
+    writeln!(
+        f,
+        "### Processes\n\n| pid | parent | program | age | CPU | state |\n|--:|--:|---|--:|--:|---|"
+    )?;
     for process in &point.processes {
         let (parent, state) = (
-            process.parent.map(|pid| pid.to_string()).unwrap_or_default(),
+            process
+                .parent
+                .map(|pid| pid.to_string())
+                .unwrap_or_default(),
             <&str>::from(process.activity).replace('_', " "),
         );
         let (age, cpu) = (span(process.age_seconds), span(process.cpu_seconds));
-        writeln!(f, "| {} | {parent} | `{}` | {age} | {cpu} | {state} |", process.pid, process.program)?;
+        writeln!(
+            f,
+            "| {} | {parent} | `{}` | {age} | {cpu} | {state} |",
+            process.pid, process.program
+        )?;
     }
     writeln!(f)
 }
 
-fn list(f: &mut Formatter<'_>, heading: &str, items: impl Iterator<Item = impl Display>) -> fmt::Result {
+fn list(
+    f: &mut Formatter<'_>,
+    heading: &str,
+    items: impl Iterator<Item = impl Display>,
+) -> fmt::Result {
     let items: Vec<_> = items.map(|item| format!("- {item}\n")).collect();
-    if items.is_empty() { Ok(()) } else { writeln!(f, "{heading}\n\n{}", items.concat()) }
+    if items.is_empty() {
+        Ok(())
+    } else {
+        writeln!(f, "{heading}\n\n{}", items.concat())
+    }
 }
 
 fn date(time: Time) -> String {

@@ -34,7 +34,11 @@ pub fn clip(text: &str, width: usize) -> String {
     let mut used = 1;
     let fits = |character: &char| {
         // An emoji selector widens the character before it.
-        used += if *character == '\u{fe0f}' { 1 } else { character.width().unwrap_or(0) };
+        used += if *character == '\u{fe0f}' {
+            1
+        } else {
+            character.width().unwrap_or(0)
+        };
         used <= width
     };
     line.chars().take_while(fits).chain(['…']).collect()
@@ -55,7 +59,10 @@ pub struct Page {
 
 impl Page {
     pub fn new(width: usize) -> Self {
-        Self { text: String::new(), width: width.max(40) }
+        Self {
+            text: String::new(),
+            width: width.max(40),
+        }
     }
 
     /// Without the last newline.
@@ -70,7 +77,11 @@ impl Page {
     /// One line as it is, in styled pieces.
     pub fn line(&mut self, pieces: &[(Style, &str)]) {
         for (index, (style, piece)) in pieces.iter().enumerate() {
-            let piece = if index + 1 == pieces.len() { piece.trim_end() } else { piece };
+            let piece = if index + 1 == pieces.len() {
+                piece.trim_end()
+            } else {
+                piece
+            };
             let _ = write!(self.text, "{style}{}{style:#}", inert(piece));
         }
         self.text.push('\n');
@@ -82,7 +93,10 @@ impl Page {
         let options = textwrap::Options::new(self.width.saturating_sub(indent.len()).max(20))
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         for (index, line) in textwrap::wrap(&inert(text), options).iter().enumerate() {
-            self.line(&[if index == 0 { lead } else { (PLAIN, &indent) }, (style, line)]);
+            self.line(&[
+                if index == 0 { lead } else { (PLAIN, &indent) },
+                (style, line),
+            ]);
         }
     }
 
@@ -108,7 +122,9 @@ impl Page {
             self.heading(heading);
         }
         let bullet = if items.len() > 1 { "  - " } else { "  " };
-        items.iter().for_each(|item| self.wrapped((DIM, bullet), PLAIN, item.as_ref()));
+        items
+            .iter()
+            .for_each(|item| self.wrapped((DIM, bullet), PLAIN, item.as_ref()));
     }
 
     pub fn heading(&mut self, heading: &str) {

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use crate::codex::config::{Config, HookEvent};
 use crate::diagnosis::{
-    self, Cause, Confidence, EndedBy, Kind, SCHEMA, SessionInfo, Setting, Status, StepOutcome, Verdict, WaitEnd,
+    self, Cause, Confidence, EndedBy, Kind, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
+    Verdict, WaitEnd,
 };
 use crate::process::Activity;
 use crate::redact::{self, Shared};
@@ -131,7 +132,11 @@ pub struct Hooks {
 impl Report {
     pub fn new(verdict: &Verdict, config: Option<&Config>, includes_commands: bool) -> Self {
         let command = |text: &Option<String>| {
-            text.as_deref().map(if includes_commands { redact::whole_command } else { redact::command_shape })
+            text.as_deref().map(if includes_commands {
+                redact::whole_command
+            } else {
+                redact::command_shape
+            })
         };
         let point = |point: &diagnosis::HangPoint| HangPoint {
             command: command(&point.command),
@@ -157,7 +162,10 @@ impl Report {
                 code: error.code.as_deref().map(redact::error_code),
                 resets_at: error.resets_at,
             }),
-            earlier: verdict.earlier[verdict.earlier.len().saturating_sub(MOST)..].iter().map(point).collect(),
+            earlier: verdict.earlier[verdict.earlier.len().saturating_sub(MOST)..]
+                .iter()
+                .map(point)
+                .collect(),
             changes: verdict.changes.iter().map(Change::new).collect(),
             steps: verdict.steps.iter().map(step).collect(),
             configuration: config.map(Configuration::new),
@@ -177,11 +185,18 @@ impl Session {
         Self {
             codex_version: session.codex_version.as_deref().map(redact::version),
             model: session.model.as_deref().map(redact::model),
-            platform: session.cwd.as_deref().and_then(Platform::of_folder).map(Platform::name),
+            platform: session
+                .cwd
+                .as_deref()
+                .and_then(Platform::of_folder)
+                .map(Platform::name),
             originator: session.originator.as_deref().map(redact::originator),
             id: session.id.as_deref().map(redact::id),
             sandbox: session.sandbox.as_deref().map(redact::sandbox),
-            approval_policy: session.approval_policy.as_deref().map(redact::approval_policy),
+            approval_policy: session
+                .approval_policy
+                .as_deref()
+                .map(redact::approval_policy),
             started_at: session.started_at,
             last_record_at: session.last_record_at,
         }
@@ -214,7 +229,10 @@ impl HangPoint {
             alternatives: point
                 .alternatives
                 .iter()
-                .map(|other| Alternative { kind: other.kind, why: Shared::of(&other.why) })
+                .map(|other| Alternative {
+                    kind: other.kind,
+                    why: Shared::of(&other.why),
+                })
                 .collect(),
             processes: point.processes.iter().take(2 * MOST).map(process).collect(),
         }
@@ -229,7 +247,11 @@ impl Change {
             Setting::Sandbox => redact::sandbox,
             Setting::ApprovalPolicy => redact::approval_policy,
         };
-        Self { field: change.field, was: allow(&change.was), now: allow(&change.now) }
+        Self {
+            field: change.field,
+            was: allow(&change.was),
+            now: allow(&change.now),
+        }
     }
 }
 
@@ -237,17 +259,27 @@ impl Configuration {
     fn new(config: &Config) -> Self {
         let mut trusted: Vec<_> = config.hooks.iter().filter(|hook| hook.trusted).collect();
         trusted.sort_by_key(|hook| hook.event);
-        let hooks = trusted.chunk_by(|a, b| a.event == b.event).map(|same| Hooks {
-            event: same[0].event,
-            count: same.len(),
-            without_timeout: same.iter().filter(|hook| hook.timeout().is_none()).count(),
-        });
-        let stdio_mcp_servers = config.servers.iter().filter(|server| server.command.is_some()).count();
+        let hooks = trusted
+            .chunk_by(|a, b| a.event == b.event)
+            .map(|same| Hooks {
+                event: same[0].event,
+                count: same.len(),
+                without_timeout: same.iter().filter(|hook| hook.timeout().is_none()).count(),
+            });
+        let stdio_mcp_servers = config
+            .servers
+            .iter()
+            .filter(|server| server.command.is_some())
+            .count();
         Self {
             hooks: hooks.collect(),
             stdio_mcp_servers,
             http_mcp_servers: config.servers.len() - stdio_mcp_servers,
-            required_mcp_servers: config.servers.iter().filter(|server| server.required).count(),
+            required_mcp_servers: config
+                .servers
+                .iter()
+                .filter(|server| server.required)
+                .count(),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use super::page::{BOLD, DIM, DOUBTFUL, PLAIN, Page, clip, fit, style_of};
 use super::words::{clock, end_of_run, label, outcome, setting, span, title};
-use crate::diagnosis::{Change, HangPoint, ProcessInfo, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd};
+use crate::diagnosis::{
+    Change, HangPoint, ProcessInfo, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
+};
 use crate::sentence::{Count, Sentence};
 
 const MOST_STEPS: usize = 4;
@@ -18,7 +20,10 @@ pub fn render(verdict: &Verdict, width: usize) -> Page {
         .map(|point| format!(" ({} confidence)", <&str>::from(point.confidence)))
         .unwrap_or_default();
     page.wrapped(
-        (style_of(verdict.status), &format!("{}: ", title(verdict.status))),
+        (
+            style_of(verdict.status),
+            &format!("{}: ", title(verdict.status)),
+        ),
         BOLD,
         &format!("{}{confidence}", headline(verdict)),
     );
@@ -33,12 +38,21 @@ pub fn render(verdict: &Verdict, width: usize) -> Page {
     session(&mut page, verdict);
     steps(&mut page, verdict);
     if let Some(point) = verdict.hang_point.as_ref() {
-        page.section("Could also be", point.alternatives.iter().map(|alternative| alternative.why.as_str()));
+        page.section(
+            "Could also be",
+            point
+                .alternatives
+                .iter()
+                .map(|alternative| alternative.why.as_str()),
+        );
     }
     earlier(&mut page, &verdict.earlier);
     page.section("Try", advice(verdict).iter().map(Sentence::as_str));
     page.gap();
-    verdict.warnings.iter().for_each(|warning| page.wrapped((DOUBTFUL, "Warning: "), PLAIN, warning.as_str()));
+    verdict
+        .warnings
+        .iter()
+        .for_each(|warning| page.wrapped((DOUBTFUL, "Warning: "), PLAIN, warning.as_str()));
     page
 }
 
@@ -57,30 +71,63 @@ fn headline(verdict: &Verdict) -> String {
 fn advice(verdict: &Verdict) -> &[Sentence] {
     let of_point = verdict.hang_point.as_ref().map(|point| &point.advice);
     let of_error = verdict.error.as_ref().map(|error| &error.advice);
-    of_point.or(of_error).or(verdict.earlier.last().map(|point| &point.advice)).map_or(&[], Vec::as_slice)
+    of_point
+        .or(of_error)
+        .or(verdict.earlier.last().map(|point| &point.advice))
+        .map_or(&[], Vec::as_slice)
 }
 
 fn hang_point(page: &mut Page, point: &HangPoint) {
-    let source = point.command.as_ref().map(|command| ("$ ", command)).or(point.cell.as_ref().map(|cell| ("| ", cell)));
+    let source = point
+        .command
+        .as_ref()
+        .map(|command| ("$ ", command))
+        .or(point.cell.as_ref().map(|cell| ("| ", cell)));
     if let Some((prompt, source)) = source {
         let (lines, room) = (source.trim().lines().count(), page.width - 4);
         if lines == 1 {
-            page.wrapped((DIM, &format!("  {prompt}")), BOLD, &clip(source.trim(), room * (MOST_SOURCE_LINES - 1)));
+            page.wrapped(
+                (DIM, &format!("  {prompt}")),
+                BOLD,
+                &clip(source.trim(), room * (MOST_SOURCE_LINES - 1)),
+            );
         }
-        for (index, line) in source.trim().lines().take(MOST_SOURCE_LINES).enumerate().filter(|_| lines > 1) {
+        for (index, line) in source
+            .trim()
+            .lines()
+            .take(MOST_SOURCE_LINES)
+            .enumerate()
+            .filter(|_| lines > 1)
+        {
             page.line(&[
                 (PLAIN, "  "),
-                (DIM, if index == 0 || prompt == "| " { prompt } else { "> " }),
+                (
+                    DIM,
+                    if index == 0 || prompt == "| " {
+                        prompt
+                    } else {
+                        "> "
+                    },
+                ),
                 (BOLD, &clip(line, room)),
             ]);
         }
         if lines > MOST_SOURCE_LINES {
-            page.line(&[(DIM, &format!("    … and {}", Count((lines - MOST_SOURCE_LINES) as u64, "more line")))]);
+            page.line(&[(
+                DIM,
+                &format!(
+                    "    … and {}",
+                    Count((lines - MOST_SOURCE_LINES) as u64, "more line")
+                ),
+            )]);
         }
     }
     page.item(&whereabouts(point));
     if let Some(output) = &point.last_output {
-        page.line(&[(DIM, "  last output: "), (PLAIN, &clip(output, page.width - 15))]);
+        page.line(&[
+            (DIM, "  last output: "),
+            (PLAIN, &clip(output, page.width - 15)),
+        ]);
     }
     processes(page, &point.processes);
     page.gap();
@@ -90,28 +137,51 @@ fn hang_point(page: &mut Page, point: &HangPoint) {
 
 /// `shell_command call_0005, since 09:35:43, for 45m (line 13)`
 fn whereabouts(point: &HangPoint) -> String {
-    let call: Vec<_> = point.tool.iter().chain(&point.call_id).map(|name| clip(name, 60)).collect();
+    let call: Vec<_> = point
+        .tool
+        .iter()
+        .chain(&point.call_id)
+        .map(|name| clip(name, 60))
+        .collect();
     let parts = [
         Some(call.join(" ")).filter(|call| !call.is_empty()),
         point.since.map(|since| format!("since {}", clock(since))),
-        point.waited_seconds.map(|seconds| format!("for {}", span(seconds))),
+        point
+            .waited_seconds
+            .map(|seconds| format!("for {}", span(seconds))),
     ];
-    let place =
-        point.line.map(|line| format!(" (line {line})")).or(point.offset.map(|offset| format!(" (byte {offset})")));
-    (parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &place.unwrap_or_default()).trim().to_owned()
+    let place = point
+        .line
+        .map(|line| format!(" (line {line})"))
+        .or(point.offset.map(|offset| format!(" (byte {offset})")));
+    (parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + &place.unwrap_or_default())
+        .trim()
+        .to_owned()
 }
 
 /// A tree of processes with their ids, ages and CPU time.
 fn processes(page: &mut Page, all: &[ProcessInfo]) {
     if !all.is_empty() {
         page.gap();
-        page.line(&[(DIM, &format!("  {:>7} {:>7} {:>7}  {}", "pid", "age", "cpu", "command"))]);
+        page.line(&[(
+            DIM,
+            &format!("  {:>7} {:>7} {:>7}  {}", "pid", "age", "cpu", "command"),
+        )]);
     }
     let mut ancestors: Vec<u32> = Vec::new();
     for process in all.iter().take(MOST_PROCESSES) {
-        ancestors.truncate(ancestors.iter().position(|pid| Some(*pid) == process.parent).map_or(0, |index| index + 1));
-        let figures =
-            format!("  {:>7} {:>7} {:>7}  ", process.pid, span(process.age_seconds), span(process.cpu_seconds));
+        ancestors.truncate(
+            ancestors
+                .iter()
+                .position(|pid| Some(*pid) == process.parent)
+                .map_or(0, |index| index + 1),
+        );
+        let figures = format!(
+            "  {:>7} {:>7} {:>7}  ",
+            process.pid,
+            span(process.age_seconds),
+            span(process.cpu_seconds)
+        );
         let command = format!("{}{}", "  ".repeat(ancestors.len()), process.command);
         page.line(&[(PLAIN, &figures), (PLAIN, &clip(&command, page.width - 27))]);
         ancestors.push(process.pid);
@@ -126,7 +196,10 @@ fn turn_error(page: &mut Page, error: &TurnError) {
         page.item(&clip(message, 400));
     }
     if let Some(time) = error.resets_at {
-        page.item(&format!("The limit resets at {}.", time.local("%Y-%m-%d %H:%M %:z")));
+        page.item(&format!(
+            "The limit resets at {}.",
+            time.local("%Y-%m-%d %H:%M %:z")
+        ));
     }
 }
 
@@ -145,12 +218,21 @@ fn session(page: &mut Page, verdict: &Verdict) {
         .unwrap_or_default();
     field(
         "Session",
-        &[session.id.clone(), session.codex_version.as_ref().map(|version| format!("Codex {version}{client}"))],
+        &[
+            session.id.clone(),
+            session
+                .codex_version
+                .as_ref()
+                .map(|version| format!("Codex {version}{client}")),
+        ],
         "  ",
     );
-    let last = session.last_record_at.map(|time| format!("last active {}", time.local("%Y-%m-%d %H:%M")));
+    let last = session
+        .last_record_at
+        .map(|time| format!("last active {}", time.local("%Y-%m-%d %H:%M")));
     field("Folder", &[session.cwd.clone(), last], ", ");
-    let named = |name, value: &Option<String>| value.as_ref().map(|value| format!("{name} {value}"));
+    let named =
+        |name, value: &Option<String>| value.as_ref().map(|value| format!("{name} {value}"));
     field(
         "Policy",
         &[
@@ -170,17 +252,24 @@ fn session(page: &mut Page, verdict: &Verdict) {
             "; ",
         );
     }
-    let changes: Vec<_> =
-        verdict.changes.iter().map(|Change { field, was, .. }| format!("{} was {was}", setting(*field))).collect();
+    let changes: Vec<_> = verdict
+        .changes
+        .iter()
+        .map(|Change { field, was, .. }| format!("{} was {was}", setting(*field)))
+        .collect();
     field(
         "Changed",
-        &[(!changes.is_empty()).then(|| format!("{} in the last session that completed", changes.join(", ")))],
+        &[(!changes.is_empty())
+            .then(|| format!("{} in the last session that completed", changes.join(", ")))],
         "",
     );
 }
 
 fn steps(page: &mut Page, verdict: &Verdict) {
-    if verdict.steps.iter().all(|step| matches!(step.outcome, StepOutcome::Open | StepOutcome::Aborted))
+    if verdict
+        .steps
+        .iter()
+        .all(|step| matches!(step.outcome, StepOutcome::Open | StepOutcome::Aborted))
         && verdict.steps.len() < 2
     {
         return;
@@ -193,11 +282,22 @@ fn steps(page: &mut Page, verdict: &Verdict) {
     let runs: Vec<_> = verdict.steps.chunk_by(is_same).collect();
     for run in &runs[runs.len().saturating_sub(MOST_STEPS)..] {
         let step = &run[0];
-        let took = run.iter().map(|step| step.seconds).sum::<Option<f64>>().map_or_else(|| "…".to_owned(), span);
-        let times = if run.len() > 1 { format!(" ×{}", run.len()) } else { String::new() };
+        let took = run
+            .iter()
+            .map(|step| step.seconds)
+            .sum::<Option<f64>>()
+            .map_or_else(|| "…".to_owned(), span);
+        let times = if run.len() > 1 {
+            format!(" ×{}", run.len())
+        } else {
+            String::new()
+        };
         let when = format!("  {:8} {took:>7}  ", step.at.map(clock).unwrap_or_default());
         let outcome = format!("{}{times}", outcome(step.outcome, step.exit_code));
-        let what = fit(&label(&step.tool, step.command.as_deref(), step.is_poll), (page.width - 35).min(45));
+        let what = fit(
+            &label(&step.tool, step.command.as_deref(), step.is_poll),
+            (page.width - 35).min(45),
+        );
         page.line(&[(DIM, &when), (PLAIN, &format!("{what} {outcome}"))]);
     }
 }
@@ -216,7 +316,11 @@ fn earlier(page: &mut Page, points: &[HangPoint]) {
             Some(WaitEnd::Interrupted) => "until it was interrupted",
             Some(WaitEnd::Ended) | None => "and then went on",
         };
-        page.item(&format!("{} {end} ({} confidence)", point.summary, <&str>::from(point.confidence)));
+        page.item(&format!(
+            "{} {end} ({} confidence)",
+            point.summary,
+            <&str>::from(point.confidence)
+        ));
         if let Some(command) = &point.command {
             page.line(&[(DIM, "    $ "), (BOLD, &clip(command, page.width - 6))]);
         }

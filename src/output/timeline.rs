@@ -18,20 +18,38 @@ const MARGINS: usize = 23;
 
 pub fn render(timeline: &Timeline, width: usize) -> Page {
     let mut page = Page::new(width.max(60));
-    let summary = timeline.hang_point.as_ref().map(|point| format!(": {}", point.summary)).unwrap_or_default();
-    page.wrapped((style_of(timeline.status), &title(timeline.status)), BOLD, &summary);
+    let summary = timeline
+        .hang_point
+        .as_ref()
+        .map(|point| format!(": {}", point.summary))
+        .unwrap_or_default();
+    page.wrapped(
+        (style_of(timeline.status), &title(timeline.status)),
+        BOLD,
+        &summary,
+    );
     timeline.turns.iter().for_each(|one| turn(&mut page, one));
     page.gap();
     if timeline.turns.is_empty() {
         page.item("The log holds no turn.");
     }
-    timeline.warnings.iter().for_each(|warning| page.wrapped((DOUBTFUL, "Warning: "), PLAIN, warning.as_str()));
+    timeline
+        .warnings
+        .iter()
+        .for_each(|warning| page.wrapped((DOUBTFUL, "Warning: "), PLAIN, warning.as_str()));
     page
 }
 
 fn turn(page: &mut Page, turn: &TurnTimeline) {
-    let calls: u64 = turn.rows.iter().filter(|row| row.depth == 0).map(|row| row.count).sum();
-    let name = turn.number.map_or_else(|| "Last turn".to_owned(), |number| format!("Turn {number}"));
+    let calls: u64 = turn
+        .rows
+        .iter()
+        .filter(|row| row.depth == 0)
+        .map(|row| row.count)
+        .sum();
+    let name = turn
+        .number
+        .map_or_else(|| "Last turn".to_owned(), |number| format!("Turn {number}"));
     let parts = [
         Some(name),
         turn.started_at.map(|time| time.local("%Y-%m-%d %H:%M:%S")),
@@ -40,18 +58,26 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
     ];
     page.heading(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     let weight = |row: &Row| {
-        if row.hang.is_some() { Duration::MAX } else { row.seconds.and_then(time::seconds).unwrap_or_default() }
+        if row.hang.is_some() {
+            Duration::MAX
+        } else {
+            row.seconds.and_then(time::seconds).unwrap_or_default()
+        }
     };
     let mut rows = turn.rows.clone();
     condense(&mut rows, MOST_ROWS, weight, merge);
-    let longest = rows.iter().filter(|row| !is_merged(row)).filter_map(|row| row.seconds).fold(0.0, f64::max);
+    let longest = rows
+        .iter()
+        .filter(|row| !is_merged(row))
+        .filter_map(|row| row.seconds)
+        .fold(0.0, f64::max);
     rows.iter().for_each(|one| row(page, one, longest));
     page.gap();
     match &turn.totals {
         Some(all) => totals(page, all, turn.seconds.unwrap_or_default()),
-        None if turn.started_at.is_some() => {
-            page.item("This Codex wrote each call only with its output, so the log has no true durations.")
-        }
+        None if turn.started_at.is_some() => page.item(
+            "This Codex wrote each call only with its output, so the log has no true durations.",
+        ),
         None => page.item("This Codex wrote no times, so the log has no true durations."),
     }
 }
@@ -59,7 +85,10 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
 fn merge(first: &mut Row, next: &Row) {
     let seconds = time::between(first.started_at, next.started_at)
         .map(|gap| gap.as_secs_f64() + next.seconds.unwrap_or_default());
-    let seconds = first.seconds.zip(seconds).map(|(own, joint)| own.max(joint));
+    let seconds = first
+        .seconds
+        .zip(seconds)
+        .map(|(own, joint)| own.max(joint));
     *first = Row {
         kind: Pursuit::Commands,
         tool: None,
@@ -92,10 +121,22 @@ fn row(page: &mut Page, row: &Row, longest: f64) {
         row.started_at.map(clock).unwrap_or_default(),
         row.seconds.map_or_else(|| "…".to_owned(), span)
     );
-    let share = row.seconds.filter(|_| !is_merged(row) && longest > 0.0).map_or(0.0, |seconds| seconds / longest);
+    let share = row
+        .seconds
+        .filter(|_| !is_merged(row) && longest > 0.0)
+        .map_or(0.0, |seconds| seconds / longest);
     let what = format!("{}{}", "  ".repeat(row.depth.min(6) as usize), name(row));
-    let times = if row.count > 1 && row.tool.is_some() { format!(" ×{}", row.count) } else { String::new() };
-    let result = format!("{}{times}", row.outcome.map(|result| outcome(result, row.exit_code)).unwrap_or_default());
+    let times = if row.count > 1 && row.tool.is_some() {
+        format!(" ×{}", row.count)
+    } else {
+        String::new()
+    };
+    let result = format!(
+        "{}{times}",
+        row.outcome
+            .map(|result| outcome(result, row.exit_code))
+            .unwrap_or_default()
+    );
     let (mark, style) = if row.hang.is_some() {
         ("► ", BAD)
     } else if is_merged(row) {
@@ -107,7 +148,10 @@ fn row(page: &mut Page, row: &Row, longest: f64) {
     page.line(&[
         (BAD, mark),
         (DIM, &start),
-        (style, &format!("{} {} {result}", fit(&bar(share), BAR), fit(&what, room))),
+        (
+            style,
+            &format!("{} {} {result}", fit(&bar(share), BAR), fit(&what, room)),
+        ),
     ]);
 }
 
@@ -118,7 +162,11 @@ fn bar(share: f64) -> String {
 }
 
 fn totals(page: &mut Page, totals: &Totals, whole: f64) {
-    let tokens = if totals.polling_tokens > 0 { format!(", {} tokens", totals.polling_tokens) } else { String::new() };
+    let tokens = if totals.polling_tokens > 0 {
+        format!(", {} tokens", totals.polling_tokens)
+    } else {
+        String::new()
+    };
     let parts = [
         ("model", totals.model_seconds, ""),
         ("commands and tools", totals.commands_seconds, ""),
@@ -132,7 +180,10 @@ fn totals(page: &mut Page, totals: &Totals, whole: f64) {
         let share = seconds / whole;
         page.line(&[
             (BOLD, &format!("  {:>15.0}% ", share * 100.0)),
-            (PLAIN, &format!("{} {name}: {}{note}", fit(&bar(share), BAR), span(seconds))),
+            (
+                PLAIN,
+                &format!("{} {name}: {}{note}", fit(&bar(share), BAR), span(seconds)),
+            ),
         ]);
     }
 }

@@ -25,12 +25,22 @@ pub fn write(out: &mut dyn Write, timeline: &Timeline) -> io::Result<()> {
     write!(
         out,
         r#"{{"displayTimeUnit":"ms","traceEvents":[{}"#,
-        process(1, format!("session {}", timeline.session.id.as_deref().unwrap_or_default()))
+        process(
+            1,
+            format!(
+                "session {}",
+                timeline.session.id.as_deref().unwrap_or_default()
+            )
+        )
     )?;
     let mut event = |event: Value| write!(out, ",\n{event}");
     for turn in &timeline.turns {
-        let Some(began) = turn.started_at else { continue };
-        let title = turn.number.map_or_else(|| "last turn".to_owned(), |number| format!("turn {number}"));
+        let Some(began) = turn.started_at else {
+            continue;
+        };
+        let title = turn
+            .number
+            .map_or_else(|| "last turn".to_owned(), |number| format!("turn {number}"));
         let length = micros(turn.seconds.unwrap_or_default());
         event(json!({
             "ph": "X",
@@ -42,17 +52,35 @@ pub fn write(out: &mut dyn Write, timeline: &Timeline) -> io::Result<()> {
             "dur": length,
             "args": turn.totals.as_ref().map_or(json!({}), |totals| json!(totals)),
         }))?;
-        for (row, start) in turn.rows.iter().filter_map(|row| Some((row, row.started_at?.unix_millis() * 1000))) {
+        for (row, start) in turn
+            .rows
+            .iter()
+            .filter_map(|row| Some((row, row.started_at?.unix_millis() * 1000)))
+        {
             let (id, next_pid) = (row.session_id.as_deref(), sessions.len() + 1);
             let (pid, lanes) = sessions.entry(id).or_insert((next_pid, Vec::new()));
             if *pid == next_pid {
-                event(process(*pid, format!("sub-agent {}", id.unwrap_or_default())))?;
+                event(process(
+                    *pid,
+                    format!("sub-agent {}", id.unwrap_or_default()),
+                ))?;
             }
             let length = micros(row.seconds.unwrap_or_default());
-            let lane = lanes.iter().position(|busy_until| *busy_until <= start).unwrap_or(lanes.len());
+            let lane = lanes
+                .iter()
+                .position(|busy_until| *busy_until <= start)
+                .unwrap_or(lanes.len());
             lanes.resize(lanes.len().max(lane + 1), 0);
             lanes[lane] = start + length;
-            let title = format!("{}{}", if row.hang.is_some() { "HANG POINT: " } else { "" }, name(row));
+            let title = format!(
+                "{}{}",
+                if row.hang.is_some() {
+                    "HANG POINT: "
+                } else {
+                    ""
+                },
+                name(row)
+            );
             let details = json!({
                 "tool": row.tool,
                 "outcome": row.outcome,

@@ -27,15 +27,23 @@ pub const ADOPTS_ORPHANS: bool = true;
 const KERNEL_THREAD: u64 = 0x0020_0000;
 
 pub fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    Ok(rustix::process::set_child_subreaper(Some(
+        rustix::process::getpid(),
+    ))?)
 }
 
 /// The live processes. Zombies and the kernel's threads are left out.
 pub fn table() -> Vec<Process> {
     // Most entries are the kernel's threads, and their parent lists them all at once.
     let is_kthreadd = fs::read("/proc/2/comm").is_ok_and(|name| name == b"kthreadd\n");
-    let threads = is_kthreadd.then(|| fs::read_to_string("/proc/2/task/2/children").ok()).flatten().unwrap_or_default();
-    let threads: HashSet<u32> = threads.split_whitespace().filter_map(|pid| pid.parse().ok()).collect();
+    let threads = is_kthreadd
+        .then(|| fs::read_to_string("/proc/2/task/2/children").ok())
+        .flatten()
+        .unwrap_or_default();
+    let threads: HashSet<u32> = threads
+        .split_whitespace()
+        .filter_map(|pid| pid.parse().ok())
+        .collect();
     numbered("/proc")
         .filter(|(pid, _)| !threads.contains(pid))
         .filter_map(|(pid, folder)| read_stat(pid, &folder))
@@ -48,12 +56,15 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// This process's children, zombies included.
 pub fn children() -> Vec<u32> {
-    let lists: Option<Vec<String>> =
-        numbered("/proc/self/task").map(|(_, task)| fs::read_to_string(task.join("children")).ok()).collect();
+    let lists: Option<Vec<String>> = numbered("/proc/self/task")
+        .map(|(_, task)| fs::read_to_string(task.join("children")).ok())
+        .collect();
     match lists {
-        Some(lists) => {
-            lists.iter().flat_map(|list| list.split_whitespace()).filter_map(|pid| pid.parse().ok()).collect()
-        }
+        Some(lists) => lists
+            .iter()
+            .flat_map(|list| list.split_whitespace())
+            .filter_map(|pid| pid.parse().ok())
+            .collect(),
         // Some kernels are built without that file.
         None => table()
             .iter()
@@ -72,16 +83,21 @@ fn numbered(folder: impl AsRef<Path>) -> impl Iterator<Item = (u32, PathBuf)> {
 }
 
 fn read_stat(pid: u32, folder: &Path) -> Option<Process> {
-    static BOOT: LazyLock<Time> =
-        LazyLock::new(|| Time::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default());
+    static BOOT: LazyLock<Time> = LazyLock::new(|| {
+        Time::now() - Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default()
+    });
     let mut buffer = [0; 1024];
-    let length = fs::File::open(folder.join("stat")).ok()?.read(&mut buffer).ok()?;
+    let length = fs::File::open(folder.join("stat"))
+        .ok()?
+        .read(&mut buffer)
+        .ok()?;
     let stat = String::from_utf8_lossy(&buffer[..length]);
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let fields: Vec<&str> = rest.split(' ').take(20).collect();
     // By its number in proc_pid_stat(5).
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-    let ticks = |count: u64| Duration::from_millis(count * 1000 / rustix::param::clock_ticks_per_second());
+    let ticks =
+        |count: u64| Duration::from_millis(count * 1000 / rustix::param::clock_ticks_per_second());
     let activity = match fields[0] {
         // A process whose first thread has exited looks like a zombie while its others run on.
         "Z" | "X" if field(20)? <= 1 => return None,
@@ -111,18 +127,26 @@ pub fn add_details(processes: &mut [Process]) {
                     .collect(),
             )
         };
-        process.arguments =
-            strings("cmdline").iter().flatten().map(|word| word.to_string_lossy().into_owned()).collect();
+        process.arguments = strings("cmdline")
+            .iter()
+            .flatten()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
         process.environment = strings("environ");
         process.cwd = fs::read_link(folder.join("cwd")).ok();
         process.stdin = fs::read_link(folder.join("fd/0")).ok();
         let counts = fs::read_to_string(folder.join("io")).unwrap_or_default();
-        process.written = counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0);
+        process.written = counts
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+            .unwrap_or(0);
         if process.activity == Activity::Asleep {
-            let of_threads =
-                numbered(folder.join("task")).take(256).filter_map(|(id, task)| thread_activity(id, &task));
-            process.activity =
-                of_threads.min_by_key(|activity| *activity == Activity::Spinning).unwrap_or(Activity::Asleep);
+            let of_threads = numbered(folder.join("task"))
+                .take(256)
+                .filter_map(|(id, task)| thread_activity(id, &task));
+            process.activity = of_threads
+                .min_by_key(|activity| *activity == Activity::Spinning)
+                .unwrap_or(Activity::Asleep);
         }
     }
 }
@@ -136,14 +160,19 @@ fn thread_activity(id: u32, task: &Path) -> Option<Activity> {
         Ok(call) => {
             let (number, arguments) = call.split_once(" 0x")?;
             let is_read = [libc::SYS_read, libc::SYS_readv].contains(&number.parse().ok()?);
-            u32::from_str_radix(arguments.split(' ').next()?, 16).ok().filter(|_| is_read)?
+            u32::from_str_radix(arguments.split(' ').next()?, 16)
+                .ok()
+                .filter(|_| is_read)?
         }
         // `syscall` needs the right to trace. The kernel function that it sleeps in does not name
         // the descriptor, but a thread with no child to listen to reads its stdin.
         Err(_) => {
             let function = fs::read_to_string(task.join("wchan")).ok()?;
-            let is_read = ["pipe_read", "n_tty_read", "unix_stream_"].iter().any(|name| function.contains(name));
-            (is_read && fs::read(task.join("children")).is_ok_and(|children| children.is_empty())).then_some(0)?
+            let is_read = ["pipe_read", "n_tty_read", "unix_stream_"]
+                .iter()
+                .any(|name| function.contains(name));
+            (is_read && fs::read(task.join("children")).is_ok_and(|children| children.is_empty()))
+                .then_some(0)?
         }
     };
     let source = fs::read_link(task.join(format!("fd/{descriptor}"))).ok()?;
@@ -157,7 +186,9 @@ fn thread_activity(id: u32, task: &Path) -> Option<Activity> {
 pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
     let mut written = WrittenFiles::default();
     for &pid in pids {
-        if add_written_files(pid, format!(".{extension}").as_bytes(), &mut written.files) == Err(Errno::ACCESS) {
+        if add_written_files(pid, format!(".{extension}").as_bytes(), &mut written.files)
+            == Err(Errno::ACCESS)
+        {
             written.denied.push(pid);
         }
     }
@@ -166,7 +197,11 @@ pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
 
 fn add_written_files(pid: u32, ending: &[u8], files: &mut Vec<WrittenFile>) -> Result<(), Errno> {
     let folder = PathBuf::from(format!("/proc/{pid}/fd"));
-    let descriptors = open(&folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let descriptors = open(
+        &folder,
+        OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
     let (mut listing, mut buffer) = ([MaybeUninit::uninit(); 8192], [0; 4096]);
     let mut entries = RawDir::new(&descriptors, &mut listing);
     while let Some(entry) = entries.next().transpose()? {
@@ -176,8 +211,10 @@ fn add_written_files(pid: u32, ending: &[u8], files: &mut Vec<WrittenFile>) -> R
             length => &buffer[..length.unwrap_or(0)],
         };
         // The link's own permissions are the mode in which the file was opened.
-        let is_for_writing =
-            || statat(&descriptors, name, AtFlags::SYMLINK_NOFOLLOW).is_ok_and(|link| link.st_mode & 0o200 != 0);
+        let is_for_writing = || {
+            statat(&descriptors, name, AtFlags::SYMLINK_NOFOLLOW)
+                .is_ok_and(|link| link.st_mode & 0o200 != 0)
+        };
         if target.ends_with(ending) && is_for_writing() {
             files.push(WrittenFile {
                 pid,

@@ -9,7 +9,12 @@ use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 /// Whether the file's start can be read without waiting for a disk. Unknown counts as yes.
 pub fn is_cached(file: &File) -> bool {
-    preadv2(file, &mut [IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT) != Err(Errno::AGAIN)
+    preadv2(
+        file,
+        &mut [IoSliceMut::new(&mut [0])],
+        0,
+        ReadWriteFlags::NOWAIT,
+    ) != Err(Errno::AGAIN)
 }
 
 /// Returns at once, while the system fetches this part of the file.

@@ -22,12 +22,19 @@ pub fn adopt_orphans() -> io::Result<()> {
 }
 
 pub fn children() -> Vec<u32> {
-    table().iter().filter(|process| process.parent == Some(std::process::id())).map(|process| process.pid).collect()
+    table()
+        .iter()
+        .filter(|process| process.parent == Some(std::process::id()))
+        .map(|process| process.pid)
+        .collect()
 }
 
 /// The files with this extension that these processes hold open for writing.
 pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
-    let mut written = WrittenFiles { files: Vec::new(), denied: pids.to_vec() };
+    let mut written = WrittenFiles {
+        files: Vec::new(),
+        denied: pids.to_vec(),
+    };
     let (mut pid, mut is_for_writing) = (0, false);
     for line in lsof(pids).unwrap_or_default().lines() {
         match line.split_at_checked(1) {
@@ -37,7 +44,11 @@ pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
             }
             Some(("a", mode)) => is_for_writing = matches!(mode, "w" | "u"),
             Some(("n", name)) if is_for_writing && name.rsplit('.').next() == Some(extension) => {
-                written.files.push(WrittenFile { pid, path: PathBuf::from(name), reachable_at: PathBuf::from(name) });
+                written.files.push(WrittenFile {
+                    pid,
+                    path: PathBuf::from(name),
+                    reachable_at: PathBuf::from(name),
+                });
             }
             _ => {}
         }
@@ -46,7 +57,10 @@ pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
 }
 
 fn lsof(pids: &[u32]) -> Option<String> {
-    let list = pids.iter().map(u32::to_string).reduce(|list, pid| list + "," + &pid)?;
+    let list = pids
+        .iter()
+        .map(u32::to_string)
+        .reduce(|list, pid| list + "," + &pid)?;
     let mut command = Command::new("/usr/sbin/lsof");
     // `-b` keeps it from the calls that block on a dead network share.
     command

@@ -34,10 +34,12 @@ use std::time::Duration;
 
 pub use cache::{is_cached, will_read};
 pub use files::{
-    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at, room_for_threads,
-    survive_truncated_maps,
+    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at,
+    room_for_threads, survive_truncated_maps,
 };
-pub use os::{CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files};
+pub use os::{
+    CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use tree::{Tree, enter_guard};
@@ -48,7 +50,8 @@ use crate::time::Time;
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 
 /// How often [`is_alive`] may be asked without showing in the CPU time.
-pub const LIFE_SIGN_INTERVAL: Duration = Duration::from_millis(if cfg!(windows) { 3000 } else { 200 });
+pub const LIFE_SIGN_INTERVAL: Duration =
+    Duration::from_millis(if cfg!(windows) { 3000 } else { 200 });
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -71,7 +74,9 @@ pub struct Process {
     pub last_write: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Activity {
@@ -109,7 +114,11 @@ impl Process {
     }
 
     pub fn command_line(&self) -> String {
-        if self.arguments.is_empty() { self.name.clone() } else { self.arguments.join(" ") }
+        if self.arguments.is_empty() {
+            self.name.clone()
+        } else {
+            self.arguments.join(" ")
+        }
     }
 }
 
@@ -117,14 +126,24 @@ impl Process {
 pub fn with_descendants<'a>(root: &'a Process, all: &'a [Process]) -> Vec<&'a Process> {
     let mut children: HashMap<u32, Vec<&Process>> = HashMap::new();
     for process in all.iter().filter(|process| process.pid != root.pid) {
-        children.entry(process.parent.unwrap_or_default()).or_default().push(process);
+        children
+            .entry(process.parent.unwrap_or_default())
+            .or_default()
+            .push(process);
     }
     let (mut found, mut stack) = (Vec::new(), vec![root]);
     while let Some(parent) = stack.pop() {
         found.push(parent);
         // Windows keeps a dead parent's id, which a younger stranger may have taken since.
         let is_own = |child: &&Process| child.started + Duration::from_millis(20) >= parent.started;
-        stack.extend(children.remove(&parent.pid).into_iter().flatten().filter(is_own).rev());
+        stack.extend(
+            children
+                .remove(&parent.pid)
+                .into_iter()
+                .flatten()
+                .filter(is_own)
+                .rev(),
+        );
     }
     found
 }
@@ -171,7 +190,11 @@ pub enum Stop {
 impl Stop {
     /// As a shell reports a death by this signal.
     pub fn exit_code(self) -> i32 {
-        128 + if let Self::Signal(signal) = self { signal.into() } else { 9 }
+        128 + if let Self::Signal(signal) = self {
+            signal.into()
+        } else {
+            9
+        }
     }
 }
 

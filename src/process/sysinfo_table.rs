@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sysinfo::{
-    MINIMUM_CPU_UPDATE_INTERVAL, Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
+    MINIMUM_CPU_UPDATE_INTERVAL, Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
+    UpdateKind,
 };
 
 use super::{Activity, Process};
@@ -20,8 +21,13 @@ fn look(processes: ProcessesToUpdate<'_>, wanted: ProcessRefreshKind) -> Option<
 
 /// The live processes.
 pub fn table() -> Vec<Process> {
-    let Some(system) = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else { return Vec::new() };
-    let live = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    let Some(system) = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing()) else {
+        return Vec::new();
+    };
+    let live = system
+        .processes()
+        .values()
+        .filter(|process| process.status() != ProcessStatus::Zombie);
     let mut table: Vec<_> = live
         .map(|process| Process {
             parent: process.parent().map(Pid::as_u32),
@@ -39,7 +45,10 @@ pub fn table() -> Vec<Process> {
 
 pub fn is_alive(pid: u32) -> bool {
     let pid = Pid::from_u32(pid);
-    let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    let system = look(
+        ProcessesToUpdate::Some(&[pid]),
+        ProcessRefreshKind::nothing(),
+    );
     system
         .as_ref()
         .and_then(|system| system.process(pid))
@@ -47,7 +56,10 @@ pub fn is_alive(pid: u32) -> bool {
 }
 
 pub fn add_details(processes: &mut [Process]) {
-    let pids: Vec<_> = processes.iter().map(|process| Pid::from_u32(process.pid)).collect();
+    let pids: Vec<_> = processes
+        .iter()
+        .map(|process| Pid::from_u32(process.pid))
+        .collect();
     let always = UpdateKind::Always;
     let wanted = ProcessRefreshKind::nothing()
         .with_cpu()
@@ -55,13 +67,23 @@ pub fn add_details(processes: &mut [Process]) {
         .with_cmd(always)
         .with_environ(always)
         .with_cwd(always);
-    let Some(system) = (!pids.is_empty()).then(|| look(ProcessesToUpdate::Some(&pids), wanted)).flatten() else {
+    let Some(system) = (!pids.is_empty())
+        .then(|| look(ProcessesToUpdate::Some(&pids), wanted))
+        .flatten()
+    else {
         return;
     };
     for (process, pid) in processes.iter_mut().zip(pids) {
-        let Some(details) = system.process(pid) else { continue };
-        process.arguments = details.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        process.environment = Some(details.environ().to_vec()).filter(|environment| !environment.is_empty());
+        let Some(details) = system.process(pid) else {
+            continue;
+        };
+        process.arguments = details
+            .cmd()
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect();
+        process.environment =
+            Some(details.environ().to_vec()).filter(|environment| !environment.is_empty());
         process.cwd = details.cwd().map(ToOwned::to_owned);
         process.written = details.disk_usage().total_written_bytes;
         process.cpu = Duration::from_millis(details.accumulated_cpu_time());

@@ -26,8 +26,17 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(keeper: u32) -> Self {
         let now = Time::now();
-        let (marker, since) = (format!("{keeper}-{}", now.unix_millis()), now - super::START_TIME_GRAIN * 2);
-        Self { keeper, marker, since, members: HashSet::new(), strangers: HashSet::new() }
+        let (marker, since) = (
+            format!("{keeper}-{}", now.unix_millis()),
+            now - super::START_TIME_GRAIN * 2,
+        );
+        Self {
+            keeper,
+            marker,
+            since,
+            members: HashSet::new(),
+            strangers: HashSet::new(),
+        }
     }
 
     pub fn marker(&self) -> &str {
@@ -37,12 +46,20 @@ impl Tracker {
     /// The members among the processes that run now.
     pub fn look(&mut self, table: Vec<Process>) -> Vec<Process> {
         let key = |process: &Process| (process.pid, process.started);
-        let own_session = table.iter().find(|process| process.pid == std::process::id()).and_then(|own| own.session);
-        let young = table.into_iter().filter(|process| process.pid != self.keeper && process.started >= self.since);
+        let own_session = table
+            .iter()
+            .find(|process| process.pid == std::process::id())
+            .and_then(|own| own.session);
+        let young = table
+            .into_iter()
+            .filter(|process| process.pid != self.keeper && process.started >= self.since);
         let (mut members, mut others): (Vec<_>, Vec<_>) =
             young.partition(|process| self.members.contains(&key(process)));
-        let mut unseen: Vec<_> =
-            others.iter().filter(|process| !self.strangers.contains(&key(process))).cloned().collect();
+        let mut unseen: Vec<_> = others
+            .iter()
+            .filter(|process| !self.strangers.contains(&key(process)))
+            .cloned()
+            .collect();
         super::add_details(&mut unseen);
         let marked: HashSet<u32> = unseen
             .iter()
@@ -50,15 +67,25 @@ impl Tracker {
             .map(|process| process.pid)
             .collect();
         loop {
-            let pids: HashSet<u32> = members.iter().map(|member| member.pid).chain([self.keeper]).collect();
+            let pids: HashSet<u32> = members
+                .iter()
+                .map(|member| member.pid)
+                .chain([self.keeper])
+                .collect();
             // A session counts only if it was made inside the tree, or by the keeper for it.
             let is_own = |session: &u32| Some(*session) != own_session || *session == self.keeper;
-            let sessions: HashSet<u32> =
-                members.iter().filter_map(|member| member.session).chain([self.keeper]).filter(is_own).collect();
+            let sessions: HashSet<u32> = members
+                .iter()
+                .filter_map(|member| member.session)
+                .chain([self.keeper])
+                .filter(is_own)
+                .collect();
             let belongs = |process: &mut Process| {
                 marked.contains(&process.pid)
                     || process.parent.is_some_and(|parent| pids.contains(&parent))
-                    || process.session.is_some_and(|session| sessions.contains(&session))
+                    || process
+                        .session
+                        .is_some_and(|session| sessions.contains(&session))
             };
             let before = members.len();
             members.extend(others.extract_if(.., belongs));

@@ -26,7 +26,10 @@ pub const KEEPER_PIPE: &str = "HANGPOINT_KEEPER_PIPE";
 /// Call it before anything is read or written: in the keeper, the program starts over.
 pub fn enter_guard() -> io::Result<Entry> {
     os::adopt_orphans()?;
-    match env::var(KEEPER_PIPE).ok().and_then(|descriptor| descriptor.parse().ok()) {
+    match env::var(KEEPER_PIPE)
+        .ok()
+        .and_then(|descriptor| descriptor.parse().ok())
+    {
         Some(descriptor) => keeper(descriptor).map(Entry::Inside),
         None => front().map(Entry::Done),
     }
@@ -34,13 +37,20 @@ pub fn enter_guard() -> io::Result<Entry> {
 
 fn front() -> io::Result<u8> {
     // Children from before an `exec`, such as a shell's process substitution, are not of the tree.
-    let inherited = if os::ADOPTS_ORPHANS { os::children() } else { Vec::new() };
+    let inherited = if os::ADOPTS_ORPHANS {
+        os::children()
+    } else {
+        Vec::new()
+    };
     let mut signals = Signals::new(stopping_signals())?;
     let (reader, mut writer) = io::pipe()?;
     fcntl_setfd(&reader, FdFlags::empty())?;
     let mut arguments = env::args_os();
     let mut command = Command::new(env::current_exe()?);
-    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(KEEPER_PIPE, reader.as_raw_fd().to_string());
+    command
+        .arg0(arguments.next().unwrap_or_default())
+        .args(arguments)
+        .env(KEEPER_PIPE, reader.as_raw_fd().to_string());
     let mut keeper = command.spawn()?;
     drop(reader);
     let received = Arc::new(AtomicI32::new(0));
@@ -61,7 +71,9 @@ fn front() -> io::Result<u8> {
         Some(code) => Ok(code as u8),
         None => {
             tree::kill_children(&inherited);
-            Err(io::Error::other(format!("the process that guards Codex died ({status}), so its tree was ended")))
+            Err(io::Error::other(format!(
+                "the process that guards Codex died ({status}), so its tree was ended"
+            )))
         }
     }
 }
@@ -71,11 +83,16 @@ fn keeper(descriptor: RawFd) -> io::Result<Guard> {
     let pipe = unsafe { File::from_raw_fd(descriptor) };
     fcntl_setfd(&pipe, FdFlags::CLOEXEC)?;
     let guard = Guard::new();
-    let (mut signals, waker) = (Signals::new(stopping_signals().chain([SIGCHLD]))?, guard.waker());
+    let (mut signals, waker) = (
+        Signals::new(stopping_signals().chain([SIGCHLD]))?,
+        guard.waker(),
+    );
     // Out of the caller's process group, a signal to that whole group does not reach the keeper.
     rustix::process::setsid()?;
     thread::spawn(move || {
-        signals.forever().for_each(|signal| waker.send((signal != SIGCHLD).then_some(Stop::Signal(signal as u8))))
+        signals.forever().for_each(|signal| {
+            waker.send((signal != SIGCHLD).then_some(Stop::Signal(signal as u8)))
+        })
     });
     let waker = guard.waker();
     thread::spawn(move || {
@@ -92,7 +109,10 @@ fn stopping_signals() -> impl Iterator<Item = i32> {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.
     let under_nohup = unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     };
-    [SIGINT, SIGTERM, SIGQUIT].into_iter().chain((!under_nohup).then_some(SIGHUP))
+    [SIGINT, SIGTERM, SIGQUIT]
+        .into_iter()
+        .chain((!under_nohup).then_some(SIGHUP))
 }

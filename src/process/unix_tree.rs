@@ -39,7 +39,10 @@ impl Tree {
     }
 
     pub fn spawn(&mut self, command: &mut Command) -> io::Result<Spawned> {
-        command.process_group(0).env_remove(KEEPER_PIPE).env(MARKER, self.tracker.marker());
+        command
+            .process_group(0)
+            .env_remove(KEEPER_PIPE)
+            .env(MARKER, self.tracker.marker());
         // `exit_code` reaps it, together with the orphans.
         let spawned = Spawned::take(&mut Spawned::pipe(command).spawn()?);
         self.roots.insert(spawned.pid, None);
@@ -58,7 +61,9 @@ impl Tree {
     /// Returns whether any child is left.
     fn reap(&mut self) -> bool {
         reap(|pid, code| {
-            self.roots.entry(pid).and_modify(|slot| *slot = slot.or(Some(code)));
+            self.roots
+                .entry(pid)
+                .and_modify(|slot| *slot = slot.or(Some(code)));
         })
     }
 
@@ -123,7 +128,10 @@ impl Drop for Tree {
 pub(super) fn kill_children(spared: &[u32]) {
     let started = Instant::now();
     while started.elapsed() < SWEEP_LIMIT {
-        let children: Vec<_> = os::children().into_iter().filter(|pid| !spared.contains(pid)).collect();
+        let children: Vec<_> = os::children()
+            .into_iter()
+            .filter(|pid| !spared.contains(pid))
+            .collect();
         children.iter().copied().for_each(kill);
         if !reap(|_, _| {}) || children.is_empty() && !spared.is_empty() {
             return;
@@ -140,7 +148,9 @@ fn reap(mut note: impl FnMut(u32, i32)) -> bool {
             Ok(Some((pid, status))) => {
                 note(
                     pid.as_raw_pid().cast_unsigned(),
-                    status.exit_status().unwrap_or(128 + status.terminating_signal().unwrap_or(0)),
+                    status
+                        .exit_status()
+                        .unwrap_or(128 + status.terminating_signal().unwrap_or(0)),
                 );
             }
             Ok(None) => break,

@@ -63,12 +63,16 @@ pub fn written_files(pids: &[u32], extension: &str) -> WrittenFiles {
             written.denied.push(pid);
             continue;
         };
-        let writable = handles
-            .iter()
-            .filter(|entry| entry.pid == pid as usize && entry.access & (FILE_WRITE_DATA | FILE_APPEND_DATA) != 0);
+        let writable = handles.iter().filter(|entry| {
+            entry.pid == pid as usize && entry.access & (FILE_WRITE_DATA | FILE_APPEND_DATA) != 0
+        });
         let paths = writable.filter_map(|entry| path_of(&process, entry.handle));
         let wanted = paths.filter(|path| path.extension().is_some_and(|own| own == extension));
-        written.files.extend(wanted.map(|path| WrittenFile { pid, reachable_at: path.clone(), path }));
+        written.files.extend(wanted.map(|path| WrittenFile {
+            pid,
+            reachable_at: path.clone(),
+            path,
+        }));
     }
     written
 }
@@ -94,7 +98,12 @@ fn all_handles() -> Option<Vec<HandleEntry>> {
     }
     let count = words[0].min(size_of_val(&words[HEADER_WORDS..]) / size_of::<HandleEntry>());
     // SAFETY: `count` entries fit in the buffer, and any bits make a valid entry.
-    Some(unsafe { std::slice::from_raw_parts(words[HEADER_WORDS..].as_ptr().cast::<HandleEntry>(), count) }.to_vec())
+    Some(
+        unsafe {
+            std::slice::from_raw_parts(words[HEADER_WORDS..].as_ptr().cast::<HandleEntry>(), count)
+        }
+        .to_vec(),
+    )
 }
 
 /// The path behind another process's handle. The copy has no access rights, and is closed at once.
@@ -102,7 +111,15 @@ fn path_of(process: &OwnedHandle, handle: HANDLE) -> Option<PathBuf> {
     let mut copy = ptr::null_mut();
     // SAFETY: the call checks `handle` itself, and leaves `copy` null or a new handle.
     let copy = unsafe {
-        DuplicateHandle(process.as_raw_handle(), handle, GetCurrentProcess(), &raw mut copy, 0, 0, 0);
+        DuplicateHandle(
+            process.as_raw_handle(),
+            handle,
+            GetCurrentProcess(),
+            &raw mut copy,
+            0,
+            0,
+            0,
+        );
         owned(copy)?
     };
     let mut name = [0_u16; 2048];

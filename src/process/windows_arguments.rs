@@ -14,13 +14,24 @@ use windows_sys::Win32::UI::Shell::CommandLineToArgvW;
 
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
     // SAFETY: `OpenProcess` returns null or a new handle.
-    let process =
-        unsafe { super::os::owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ, 0, pid)) }?;
+    let process = unsafe {
+        super::os::owned(OpenProcess(
+            PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ,
+            0,
+            pid,
+        ))
+    }?;
     let mut basic = PROCESS_BASIC_INFORMATION::default();
     let (pointer, size) = ((&raw mut basic).cast(), size_of_val(&basic) as u32);
     // SAFETY: the structure is the one that this class of information asks for. On failure its address stays null.
     unsafe {
-        NtQueryInformationProcess(process.as_raw_handle(), ProcessBasicInformation, pointer, size, ptr::null_mut())
+        NtQueryInformationProcess(
+            process.as_raw_handle(),
+            ProcessBasicInformation,
+            pointer,
+            size,
+            ptr::null_mut(),
+        )
     };
     // SAFETY: these structures hold only numbers and raw pointers, for which any bits are valid.
     let line = unsafe {
@@ -46,7 +57,12 @@ unsafe fn read<T: Copy>(process: &OwnedHandle, address: *const T, count: usize) 
             size_of_val(&values[..]),
             ptr::null_mut(),
         );
-        (has_read != 0).then(|| values.into_iter().map(|value| value.assume_init()).collect())
+        (has_read != 0).then(|| {
+            values
+                .into_iter()
+                .map(|value| value.assume_init())
+                .collect()
+        })
     }
 }
 
@@ -63,7 +79,10 @@ fn split(mut line: Vec<u16>) -> Option<Vec<String>> {
                 (0..).take_while(|index| *word.add(*index) != 0).count(),
             ))
         };
-        let words = std::slice::from_raw_parts(list, count as usize).iter().map(text).collect();
+        let words = std::slice::from_raw_parts(list, count as usize)
+            .iter()
+            .map(text)
+            .collect();
         LocalFree(list.cast());
         Some(words)
     }

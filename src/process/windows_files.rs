@@ -29,7 +29,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// A word as cmd and PowerShell pass it on.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    match !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || r"-_.:\/=+".contains(c)) {
+    match !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_alphanumeric() || r"-_.:\/=+".contains(c))
+    {
         true => word.into(),
         false => format!("\"{}\"", word.replace('"', "\"\"")).into(),
     }

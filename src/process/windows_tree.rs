@@ -15,8 +15,9 @@ use windows_sys::Win32::System::Console::{
 };
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation,
-    QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList,
+    JobObjectExtendedLimitInformation, QueryInformationJobObject, SetInformationJobObject,
+    TerminateJobObject,
 };
 use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED, INFINITE, WaitForSingleObject,
@@ -36,7 +37,11 @@ static CONSOLE_WAKER: OnceLock<Waker> = OnceLock::new();
 pub fn enter_guard() -> io::Result<Entry> {
     let guard = Guard::new();
     CONSOLE_WAKER.get_or_init(|| guard.waker());
-    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+    for handle in [
+        io::stdin().as_raw_handle(),
+        io::stdout().as_raw_handle(),
+        io::stderr().as_raw_handle(),
+    ] {
         // SAFETY: the call checks the handle. Inherited, these would let a leftover hold the caller's pipes.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
@@ -47,7 +52,9 @@ pub fn enter_guard() -> io::Result<Entry> {
 
 extern "system" fn on_console_event(event: u32) -> BOOL {
     let is_keyboard = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
-    CONSOLE_WAKER.get().inspect(|waker| waker.send(Some(Stop::Signal(if is_keyboard { 2 } else { 15 }))));
+    CONSOLE_WAKER
+        .get()
+        .inspect(|waker| waker.send(Some(Stop::Signal(if is_keyboard { 2 } else { 15 }))));
     if !is_keyboard {
         // When the console closes, the process is ended as soon as this returns.
         thread::sleep(Duration::from_secs(4));
@@ -65,9 +72,13 @@ pub struct Tree {
 impl Tree {
     pub fn new(guard: &Guard) -> io::Result<Self> {
         // SAFETY: `CreateJobObjectW` returns null or a new handle.
-        let job =
-            unsafe { os::owned(CreateJobObjectW(ptr::null(), ptr::null())) }.ok_or_else(io::Error::last_os_error)?;
-        let tree = Self { job, roots: Vec::new(), waker: guard.waker() };
+        let job = unsafe { os::owned(CreateJobObjectW(ptr::null(), ptr::null())) }
+            .ok_or_else(io::Error::last_os_error)?;
+        let tree = Self {
+            job,
+            roots: Vec::new(),
+            waker: guard.waker(),
+        };
         // No breakaway flag: Git Bash is reported to leave any job that allows it.
         tree.set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
         Ok(tree)
@@ -79,17 +90,27 @@ impl Tree {
         let (pointer, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
         // SAFETY: the structure is the one that this class of information asks for.
         check(unsafe {
-            SetInformationJobObject(self.job.as_raw_handle(), JobObjectExtendedLimitInformation, pointer, size)
+            SetInformationJobObject(
+                self.job.as_raw_handle(),
+                JobObjectExtendedLimitInformation,
+                pointer,
+                size,
+            )
         })
     }
 
     /// The child starts suspended, so that it is in the job before it can start another.
     pub fn spawn(&mut self, command: &mut Command) -> io::Result<Spawned> {
-        let mut child = Spawned::pipe(command).creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP).spawn()?;
+        let mut child = Spawned::pipe(command)
+            .creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP)
+            .spawn()?;
         // SAFETY: both handles are open.
         let started = unsafe {
-            check(AssignProcessToJobObject(self.job.as_raw_handle(), child.as_raw_handle()))
-                .and_then(|()| check((NtResumeProcess(child.as_raw_handle()) >= 0).into()))
+            check(AssignProcessToJobObject(
+                self.job.as_raw_handle(),
+                child.as_raw_handle(),
+            ))
+            .and_then(|()| check((NtResumeProcess(child.as_raw_handle()) >= 0).into()))
         };
         if let Err(error) = started {
             child.kill()?;
@@ -108,7 +129,12 @@ impl Tree {
 
     /// The code of a child that has exited.
     pub fn exit_code(&mut self, pid: u32) -> Option<i32> {
-        self.roots.iter_mut().find(|child| child.id() == pid)?.try_wait().ok()??.code()
+        self.roots
+            .iter_mut()
+            .find(|child| child.id() == pid)?
+            .try_wait()
+            .ok()??
+            .code()
     }
 
     fn pids(&self) -> Vec<u32> {
@@ -119,7 +145,11 @@ impl Tree {
             listed: u32,
             pids: [usize; 4096],
         }
-        let mut list = List { assigned: 0, listed: 0, pids: [0; 4096] };
+        let mut list = List {
+            assigned: 0,
+            listed: 0,
+            pids: [0; 4096],
+        };
         let (pointer, size) = ((&raw mut list).cast(), size_of::<List>() as u32);
         // SAFETY: the buffer has the stated size. If there are more ids, it is filled with the first.
         unsafe {
@@ -131,14 +161,22 @@ impl Tree {
                 ptr::null_mut(),
             )
         };
-        list.pids.iter().take(list.listed as usize).map(|pid| *pid as u32).collect()
+        list.pids
+            .iter()
+            .take(list.listed as usize)
+            .map(|pid| *pid as u32)
+            .collect()
     }
 
     pub fn members(&mut self) -> Vec<Process> {
         let mut pids = self.pids();
         // A process stays in the job's list for a moment after it has exited.
         pids.retain(|pid| self.exit_code(*pid).is_none());
-        let mut members = if pids.is_empty() { Vec::new() } else { os::table() };
+        let mut members = if pids.is_empty() {
+            Vec::new()
+        } else {
+            os::table()
+        };
         members.retain(|process| pids.contains(&process.pid));
         os::add_details(&mut members);
         members
@@ -172,5 +210,9 @@ impl Tree {
 }
 
 fn check(succeeded: BOOL) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if succeeded == 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }

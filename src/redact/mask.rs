@@ -18,22 +18,54 @@ const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)+"#;
 
 static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     let masks = [
-        (r"(?s)-----BEGIN [A-Z ]*KEY.*?(?:-----END [A-Z ]*-----|$)".to_owned(), "***"),
-        (r#"(?i)(\b(?:authorization|cookie|x-[\w-]*(?:key|token)[\w-]*)\s*:\s*)[^"'\n]+"#.to_owned(), "$1***"),
-        (r"(?i)(\b(?:bearer|basic)\s+)[\w.~+/=-]{6,}".to_owned(), "$1***"),
+        (
+            r"(?s)-----BEGIN [A-Z ]*KEY.*?(?:-----END [A-Z ]*-----|$)".to_owned(),
+            "***",
+        ),
+        (
+            r#"(?i)(\b(?:authorization|cookie|x-[\w-]*(?:key|token)[\w-]*)\s*:\s*)[^"'\n]+"#
+                .to_owned(),
+            "$1***",
+        ),
+        (
+            r"(?i)(\b(?:bearer|basic)\s+)[\w.~+/=-]{6,}".to_owned(),
+            "$1***",
+        ),
         (r"(://)(?:[^\s/]+|[^\s/:]+:[^\s@]+)@".to_owned(), "$1***@"),
-        (format!(r#"(?i)((?:{SENSITIVE})[\w-]*\\?["']?\s*[=:]\s*){VALUE}"#), "$1***"),
-        (format!(r"(?i)(\s--?[\w-]*(?:{SENSITIVE})[\w-]*\s+){VALUE}"), "$1***"),
-        (format!(r"(?i)(\bsetx?\s+\S*(?:{SENSITIVE})\S*\s+){VALUE}"), "$1***"),
-        (format!(r"(\b(?:mysql\w*|mariadb|sshpass|login|7z)\b[^\n|;&]*?\s-p\s?){VALUE}"), "$1***"),
+        (
+            format!(r#"(?i)((?:{SENSITIVE})[\w-]*\\?["']?\s*[=:]\s*){VALUE}"#),
+            "$1***",
+        ),
+        (
+            format!(r"(?i)(\s--?[\w-]*(?:{SENSITIVE})[\w-]*\s+){VALUE}"),
+            "$1***",
+        ),
+        (
+            format!(r"(?i)(\bsetx?\s+\S*(?:{SENSITIVE})\S*\s+){VALUE}"),
+            "$1***",
+        ),
+        (
+            format!(r"(\b(?:mysql\w*|mariadb|sshpass|login|7z)\b[^\n|;&]*?\s-p\s?){VALUE}"),
+            "$1***",
+        ),
         (format!(r"(\bredis-cli\b[^\n|;&]*?\s-a\s*){VALUE}"), "$1***"),
-        (format!(r#"(\s(?:-u|--user)[\s=]*["']?[^\s:]+:){VALUE}"#), "$1***"),
-        (r"\b(?:sk|pk|rk|xox[a-z]|glpat|gh[pousr]|github_pat|npm|hf|pypi)[-_][\w-]{12,}".to_owned(), "***"),
+        (
+            format!(r#"(\s(?:-u|--user)[\s=]*["']?[^\s:]+:){VALUE}"#),
+            "$1***",
+        ),
+        (
+            r"\b(?:sk|pk|rk|xox[a-z]|glpat|gh[pousr]|github_pat|npm|hf|pypi)[-_][\w-]{12,}"
+                .to_owned(),
+            "***",
+        ),
         (r"\b(?:AKIA|ASIA|AIza|eyJ)[\w.-]{12,}".to_owned(), "***"),
         (r"(hooks\.slack\.com/|/webhooks/)\S+".to_owned(), "$1***"),
         (r"[A-Za-z0-9+]{32,}=*".to_owned(), "***"),
     ];
-    masks.into_iter().map(|(pattern, mask)| (Regex::new(&pattern).expect("the patterns are valid"), mask)).collect()
+    masks
+        .into_iter()
+        .map(|(pattern, mask)| (Regex::new(&pattern).expect("the patterns are valid"), mask))
+        .collect()
 });
 
 /// The session may be from another machine, so a home folder is known by its form.
@@ -49,13 +81,16 @@ pub(super) fn secrets(text: &str) -> String {
     if text.len() < 16 && !text.contains([' ', ':', '=']) {
         return text.to_owned();
     }
-    MASKS.iter().fold(text.to_owned(), |text, (pattern, mask)| pattern.replace_all(&text, *mask).into_owned())
+    MASKS.iter().fold(text.to_owned(), |text, (pattern, mask)| {
+        pattern.replace_all(&text, *mask).into_owned()
+    })
 }
 
 pub fn whole_command(command: &str) -> Shared {
     let mut masked = secrets(&command[..command.floor_char_boundary(SEARCHED)]);
-    if let Some(home) =
-        std::env::home_dir().and_then(|home| home.into_os_string().into_string().ok()).filter(|home| home.len() > 5)
+    if let Some(home) = std::env::home_dir()
+        .and_then(|home| home.into_os_string().into_string().ok())
+        .filter(|home| home.len() > 5)
     {
         masked = masked.replace(&home, "~");
     }
@@ -79,12 +114,19 @@ mod tests {
             r"cat /home/hunter2/.netrc /Users/hunter2 'C:\Users\Ann hunter2\x'",
         ];
         for command in commands {
-            assert!(!whole_command(command).as_str().contains("hunter2"), "{}", whole_command(command));
+            assert!(
+                !whole_command(command).as_str().contains("hunter2"),
+                "{}",
+                whole_command(command)
+            );
         }
         assert_eq!(
             whole_command(r"ls src/users/a.py C:\Users\ann -a; dir x\y").as_str(),
             r"ls src/users/a.py ~ -a; dir x\y"
         );
-        assert_eq!(whole_command("pytest -q /home/ann/app/tests -k slow").as_str(), "pytest -q ~/app/tests -k slow");
+        assert_eq!(
+            whole_command("pytest -q /home/ann/app/tests -k slow").as_str(),
+            "pytest -q ~/app/tests -k slow"
+        );
     }
 }

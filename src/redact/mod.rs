@@ -44,7 +44,11 @@ impl Shared {
     }
 
     fn only_if(is_allowed: bool, text: &str) -> Self {
-        if is_allowed { Self(text.to_owned().into()) } else { Self::WITHHELD }
+        if is_allowed {
+            Self(text.to_owned().into())
+        } else {
+            Self::WITHHELD
+        }
     }
 }
 
@@ -61,18 +65,30 @@ pub fn id(text: &str) -> Shared {
 
 /// An id that OpenAI's API or Codex made up for a call or another item.
 pub fn item_id(text: &str) -> Shared {
-    const PREFIXES: [&str; 10] = ["call_", "fc_", "fco_", "ctc_", "ctco_", "msg_", "amsg_", "rs_", "at_", "exec-"];
-    let is_random = |rest: &str| rest.len() <= 64 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    const PREFIXES: [&str; 10] = [
+        "call_", "fc_", "fco_", "ctc_", "ctco_", "msg_", "amsg_", "rs_", "at_", "exec-",
+    ];
+    let is_random =
+        |rest: &str| rest.len() <= 64 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let rest = PREFIXES.iter().find_map(|prefix| text.strip_prefix(prefix));
-    Shared::only_if(rest.is_some_and(is_random) || is_uuid(rest.unwrap_or(text)), text)
+    Shared::only_if(
+        rest.is_some_and(is_random) || is_uuid(rest.unwrap_or(text)),
+        text,
+    )
 }
 
 pub fn version(text: &str) -> Shared {
-    let is_known =
-        |part: &str| matches!(part, "" | "alpha" | "beta" | "rc") || part.len() <= 10 && part.parse::<u64>().is_ok();
-    let parsed = semver::Version::parse(text).ok().filter(|_| text.len() <= 40);
+    let is_known = |part: &str| {
+        matches!(part, "" | "alpha" | "beta" | "rc")
+            || part.len() <= 10 && part.parse::<u64>().is_ok()
+    };
+    let parsed = semver::Version::parse(text)
+        .ok()
+        .filter(|_| text.len() <= 40);
     Shared::only_if(
-        parsed.is_some_and(|version| version.build.is_empty() && version.pre.split('.').all(is_known)),
+        parsed.is_some_and(|version| {
+            version.build.is_empty() && version.pre.split('.').all(is_known)
+        }),
         text,
     )
 }
@@ -80,20 +96,26 @@ pub fn version(text: &str) -> Shared {
 /// One of OpenAI's model names. A deployment's or a fine-tune's name is its owner's.
 pub fn model(text: &str) -> Shared {
     const WORDS: [&str; 18] = [
-        "codex", "mini", "nano", "max", "pro", "spark", "latest", "preview", "turbo", "chat", "oss", "auto", "review",
-        "astra", "sol", "terra", "luna", "high",
+        "codex", "mini", "nano", "max", "pro", "spark", "latest", "preview", "turbo", "chat",
+        "oss", "auto", "review", "astra", "sol", "terra", "luna", "high",
     ];
     let is_number = |part: &str| {
         part.len() <= 5
             && part.starts_with(|c: char| c.is_ascii_digit())
-            && part.chars().all(|c| c.is_ascii_digit() || ".ob".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_ascii_digit() || ".ob".contains(c))
     };
     let mut parts = text.split('-');
-    let is_family = matches!(parts.next(), Some("gpt" | "codex" | "o1" | "o3" | "o4")) && text.len() <= 40;
+    let is_family =
+        matches!(parts.next(), Some("gpt" | "codex" | "o1" | "o3" | "o4")) && text.len() <= 40;
     if !is_family {
         return Shared::WITHHELD;
     }
-    let known = parts.take_while(|part| is_number(part) || WORDS.contains(part)).count() + 1;
+    let known = parts
+        .take_while(|part| is_number(part) || WORDS.contains(part))
+        .count()
+        + 1;
     match text.match_indices('-').nth(known - 1) {
         Some((end, _)) => Shared(format!("{}-{WITHHELD}", &text[..end]).into()),
         None => Shared::only_if(true, text),
@@ -115,11 +137,31 @@ pub fn originator(text: &str) -> Shared {
 }
 
 pub fn sandbox(text: &str) -> Shared {
-    Shared::only_if(["read-only", "workspace-write", "danger-full-access", "external-sandbox"].contains(&text), text)
+    Shared::only_if(
+        [
+            "read-only",
+            "workspace-write",
+            "danger-full-access",
+            "external-sandbox",
+        ]
+        .contains(&text),
+        text,
+    )
 }
 
 pub fn approval_policy(text: &str) -> Shared {
-    Shared::only_if(["never", "on-request", "on-failure", "untrusted", "granular", "reject"].contains(&text), text)
+    Shared::only_if(
+        [
+            "never",
+            "on-request",
+            "on-failure",
+            "untrusted",
+            "granular",
+            "reject",
+        ]
+        .contains(&text),
+        text,
+    )
 }
 
 pub fn error_code(text: &str) -> Shared {
@@ -133,7 +175,11 @@ pub fn error_code(text: &str) -> Shared {
 
 /// A tool's name. What stands before it may name an MCP server, which is the user's choice and is left out.
 pub fn tool(text: &str) -> Shared {
-    let prefix = if text.starts_with("mcp__") { "mcp__" } else { "" };
+    let prefix = if text.starts_with("mcp__") {
+        "mcp__"
+    } else {
+        ""
+    };
     match text[prefix.len()..].rsplit_once("__") {
         Some((_, name)) => Shared(format!("{prefix}server__{}", tool(name)).into()),
         None if prefix.is_empty() => Shared::only_if(is_name(text, 64), text),
@@ -143,10 +189,13 @@ pub fn tool(text: &str) -> Shared {
 
 /// Whether this reads as a name that a person chose, and not as a key, an address or free text.
 fn is_name(text: &str, longest: usize) -> bool {
-    let is_word =
-        |word: &str| word.len() <= 12 || word.len() <= 24 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_word = |word: &str| {
+        word.len() <= 12 || word.len() <= 24 && word.bytes().all(|byte| byte.is_ascii_alphabetic())
+    };
     (1..=longest).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.+".contains(&byte))
         && text.split(['_', '-', '.', '+']).all(is_word)
         && !text.starts_with('-')
         && !is_uuid(text)
@@ -160,11 +209,20 @@ mod tests {
     fn only_known_forms_get_out() {
         assert_eq!(model("gpt-5.1-codex-max").as_str(), "gpt-5.1-codex-max");
         assert_eq!(model("gpt-5-acme-prod").as_str(), "gpt-5-…");
-        assert_eq!(tool("mcp__acme_billing__lookup").as_str(), "mcp__server__lookup");
+        assert_eq!(
+            tool("mcp__acme_billing__lookup").as_str(),
+            "mcp__server__lookup"
+        );
         assert_eq!(tool("acme__lookup").as_str(), "server__lookup");
         assert_eq!(version("0.146.0-alpha.3").as_str(), "0.146.0-alpha.3");
-        let refused =
-            [model("acme/llama"), version("1.0.0-acme"), originator("acme"), tool("a b"), item_id("ghp_abc"), id("x")];
+        let refused = [
+            model("acme/llama"),
+            version("1.0.0-acme"),
+            originator("acme"),
+            tool("a b"),
+            item_id("ghp_abc"),
+            id("x"),
+        ];
         assert!(refused.iter().all(Shared::is_withheld), "{refused:?}");
     }
 }

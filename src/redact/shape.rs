@@ -58,7 +58,11 @@ enum Place {
 
 /// `python -m pytest -q …`, `mysql -p…`
 pub fn command_shape(command: &str) -> Shared {
-    let (mut shape, mut place, mut rest) = (Vec::<String>::new(), Place::Program { is_first: true }, command.trim());
+    let (mut shape, mut place, mut rest) = (
+        Vec::<String>::new(),
+        Place::Program { is_first: true },
+        command.trim(),
+    );
     let mut push = |word: &str| {
         if word != WITHHELD || shape.last().is_none_or(|last| last != WITHHELD) {
             shape.push(word.to_owned());
@@ -66,7 +70,9 @@ pub fn command_shape(command: &str) -> Shared {
         shape.len() < MOST_WORDS
     };
     while !rest.is_empty() {
-        let Some((word, after)) = next_word(rest) else { break };
+        let Some((word, after)) = next_word(rest) else {
+            break;
+        };
         let (shown, next) = cut(word, place);
         if !push(&shown) {
             break;
@@ -81,7 +87,10 @@ pub fn command_shape(command: &str) -> Shared {
 
 /// The next word or operator, unless shells differ on where it ends or a script's text begins.
 fn next_word(text: &str) -> Option<(&str, &str)> {
-    if let Some(operator) = ["&&", "||", "|", ";", "2>&1"].iter().find(|operator| text.starts_with(**operator)) {
+    if let Some(operator) = ["&&", "||", "|", ";", "2>&1"]
+        .iter()
+        .find(|operator| text.starts_with(**operator))
+    {
         return Some(text.split_at(operator.len()));
     }
     let mut quote = None;
@@ -95,7 +104,9 @@ fn next_word(text: &str) -> Option<(&str, &str)> {
             (None, '"' | '\'') => quote = Some(character),
             (Some(open), _) if open == character => quote = None,
             (None, ' ' | '\t' | ';' | '|' | '&') => {
-                return (index > 0).then(|| text.split_at(index)).filter(|(_, after)| is_separate(after));
+                return (index > 0)
+                    .then(|| text.split_at(index))
+                    .filter(|(_, after)| is_separate(after));
             }
             _ => {}
         }
@@ -105,14 +116,20 @@ fn next_word(text: &str) -> Option<(&str, &str)> {
 
 /// A `;` or `&` with no space after it may be part of a URL or a connection string.
 fn is_separate(after: &str) -> bool {
-    after.trim_start_matches([';', '|', '&']).chars().next().is_none_or(|next| next == ' ' || next == '\t')
+    after
+        .trim_start_matches([';', '|', '&'])
+        .chars()
+        .next()
+        .is_none_or(|next| next == ' ' || next == '\t')
 }
 
 /// What is shown of a word, and where the next one stands.
 fn cut(word: &str, place: Place) -> (String, Place) {
     let withheld = |next| (WITHHELD.to_owned(), next);
     match place {
-        _ if matches!(word, "&&" | "||" | "|" | ";") => (word.to_owned(), Place::Program { is_first: false }),
+        _ if matches!(word, "&&" | "||" | "|" | ";") => {
+            (word.to_owned(), Place::Program { is_first: false })
+        }
         // After a stray space, the value stands where the program would.
         Place::Program { .. } if is_assignment(word) && word.ends_with('=') => {
             withheld(Place::Program { is_first: false })
@@ -120,7 +137,14 @@ fn cut(word: &str, place: Place) -> (String, Place) {
         Place::Program { .. } if is_assignment(word) => withheld(place),
         Place::Program { is_first } => match shown_program(word, is_first) {
             Some(name) if PRINTERS.contains(&name) => (name.to_owned(), Place::Values),
-            Some(name) => (name.to_owned(), if is_program(name) { Place::Subcommand } else { Place::Flag }),
+            Some(name) => (
+                name.to_owned(),
+                if is_program(name) {
+                    Place::Subcommand
+                } else {
+                    Place::Flag
+                },
+            ),
             None => withheld(Place::Values),
         },
         Place::Values => withheld(Place::Values),
@@ -130,28 +154,43 @@ fn cut(word: &str, place: Place) -> (String, Place) {
         _ if word == "--" => (word.to_owned(), Place::Values),
         _ if word.starts_with('-') => flag(word, place).unwrap_or_else(|| withheld(Place::Flag)),
         Place::Subcommand if PRINTERS.contains(&word) => (word.to_owned(), Place::Values),
-        Place::Subcommand if listed(SUBCOMMANDS, word) || is_program(word) => (word.to_owned(), place),
+        Place::Subcommand if listed(SUBCOMMANDS, word) || is_program(word) => {
+            (word.to_owned(), place)
+        }
         _ => withheld(Place::Flag),
     }
 }
 
 /// `NAME=value`, `NAME+=value` or PowerShell's `$name=value`.
 fn is_assignment(word: &str) -> bool {
-    word.split_once('=')
-        .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_+$:".contains(&byte)))
+    word.split_once('=').is_some_and(|(name, _)| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_+$:".contains(&byte))
+    })
 }
 
 fn shown_program(word: &str, is_first: bool) -> Option<&str> {
     const SCRIPTS: &str = "exe bat cmd ps1 sh bash py js mjs rb pl";
     const FOLDERS: &str = ". bin sbin .bin scripts Scripts debug release";
     let (path, name) = (word.trim_matches(['"', '\'']), program_name(word));
-    let is_script = path.rsplit_once('.').is_some_and(|(_, extension)| listed(SCRIPTS, extension));
+    let is_script = path
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| listed(SCRIPTS, extension));
     // In PowerShell a quoted word is a string. Where a path with a space lacks its quotes, the first
     // word ends in a folder, often the user's.
-    let may_be_a_folder = path.rsplit('/').nth(1).is_some_and(|folder| !listed(FOLDERS, folder));
+    let may_be_a_folder = path
+        .rsplit('/')
+        .nth(1)
+        .is_some_and(|folder| !listed(FOLDERS, folder));
     let is_doubtful = path != word || path.contains(['\\', ':']) || may_be_a_folder;
-    let is_path = path.chars().all(|c| c.is_alphanumeric() || r" ._-+~/\:".contains(c)) && !path.contains("://");
-    let is_plain = is_path && (is_script || !is_doubtful) && is_name(name, 32) && super::mask::secrets(name) == name;
+    let is_path = path
+        .chars()
+        .all(|c| c.is_alphanumeric() || r" ._-+~/\:".contains(c))
+        && !path.contains("://");
+    let is_plain = is_path
+        && (is_script || !is_doubtful)
+        && is_name(name, 32)
+        && super::mask::secrets(name) == name;
     (is_program(name) || is_plain && (is_first || word.starts_with("./"))).then_some(name)
 }
 
@@ -168,20 +207,34 @@ fn flag(word: &str, place: Place) -> Option<(String, Place)> {
         }
     };
     if let Some(long) = word.strip_prefix("--") {
-        let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+        let (name, value) = long
+            .split_once('=')
+            .map_or((long, None), |(name, value)| (name, Some(value)));
         let is_flag = (2..=24).contains(&name.len())
             && name.starts_with(char::is_alphabetic)
-            && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'-');
         return is_flag.then(|| {
-            if value.is_some() { (format!("--{name}={WITHHELD}"), place) } else { (word.to_owned(), after(name)) }
+            if value.is_some() {
+                (format!("--{name}={WITHHELD}"), place)
+            } else {
+                (word.to_owned(), after(name))
+            }
         });
     }
-    let letter = word.get(1..2).filter(|letter| letter.starts_with(|c: char| c.is_ascii_alphabetic()))?;
+    let letter = word
+        .get(1..2)
+        .filter(|letter| letter.starts_with(|c: char| c.is_ascii_alphabetic()))?;
     Some(match word.len() {
         2 => (word.to_owned(), after(letter)),
         _ => (
             format!("-{letter}{WITHHELD}"),
-            if is_sensitive(&word.to_ascii_lowercase()) { Place::Secret } else { Place::Flag },
+            if is_sensitive(&word.to_ascii_lowercase()) {
+                Place::Secret
+            } else {
+                Place::Flag
+            },
         ),
     })
 }
@@ -193,23 +246,41 @@ mod tests {
     #[test]
     fn a_shape_keeps_names_and_drops_values() {
         let cases = [
-            ("python -m pytest -q tests/test_billing.py", "python -m pytest -q …"),
-            ("mysql -phunter2 --host=db.acme.test acme", "mysql -p… --host=… …"),
-            ("TOKEN='a b' /home/ann/bin/deploy.sh --password --hunter test", "… deploy.sh --password …"),
-            ("cd /srv/acme && npm run build | tee log; hunter2 -x", "cd … && npm run build | tee log ; …"),
+            (
+                "python -m pytest -q tests/test_billing.py",
+                "python -m pytest -q …",
+            ),
+            (
+                "mysql -phunter2 --host=db.acme.test acme",
+                "mysql -p… --host=… …",
+            ),
+            (
+                "TOKEN='a b' /home/ann/bin/deploy.sh --password --hunter test",
+                "… deploy.sh --password …",
+            ),
+            (
+                "cd /srv/acme && npm run build | tee log; hunter2 -x",
+                "cd … && npm run build | tee log ; …",
+            ),
             ("cat <<EOF\n--hunter\nEOF", "cat …"),
             (r#"git commit -m "say \" --hunter \"""#, "git commit -m …"),
             (r"C:\Users\Ann Lee\tool.exe --fast", "…"),
             ("$env:KEY='wJalr/K7MDENG/hunter'; aws s3 ls", "… ; …"),
             ("PATH+=:/opt/hunter make", "… make"),
-            (r#""hunter2" | docker login --password-stdin"#, "… | docker login --password-stdin"),
+            (
+                r#""hunter2" | docker login --password-stdin"#,
+                "… | docker login --password-stdin",
+            ),
             ("C:/Users/Jane Doe/build.exe", "…"),
             (r"C:\Users\ann.hunter Lee\x.exe", "…"),
             ("/opt/acme/bin/deploy -e --hunter", "deploy -e …"),
             ("/Volumes/Hunter Secret/run.sh", "…"),
             ("../hunter plans/run.sh", "…"),
             ("PASSWORD= hunter2 ./x", "…"),
-            ("bwrap --new-session -- ./tool --hunter", "bwrap --new-session …"),
+            (
+                "bwrap --new-session -- ./tool --hunter",
+                "bwrap --new-session …",
+            ),
             ("tool --token --password --hunter", "tool --token …"),
             ("echo --hunter -x", "echo …"),
             ("curl https://x.test/?a=1&hunter", "curl …"),

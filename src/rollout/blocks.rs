@@ -51,7 +51,11 @@ fn first_line_with<S: Simd>(simd: S, bytes: &[u8]) -> Found {
             newlines
         },
     );
-    Found { len: end.unwrap_or(bytes.len()), is_ascii: beyond_ascii == 0, possible_timestamps }
+    Found {
+        len: end.unwrap_or(bytes.len()),
+        is_ascii: beyond_ascii == 0,
+        possible_timestamps,
+    }
 }
 
 #[inline(always)]
@@ -62,23 +66,34 @@ fn string_end_with<S: Simd>(simd: S, content: &[u8]) -> Option<usize> {
         content,
         #[inline(always)]
         |block, _| {
-            block.simd_eq(b'"').to_bitmask() & !escaped(block.simd_eq(b'\\').to_bitmask(), &mut first_is_escaped)
+            block.simd_eq(b'"').to_bitmask()
+                & !escaped(block.simd_eq(b'\\').to_bitmask(), &mut first_is_escaped)
         },
     )
 }
 
 /// The index of the first byte whose bit `hits` sets. It is given each block, and the same moved on by a byte.
 #[inline(always)]
-fn find<S: Simd>(simd: S, bytes: &[u8], mut hits: impl FnMut(u8x64<S>, u8x64<S>) -> u64) -> Option<usize> {
+fn find<S: Simd>(
+    simd: S,
+    bytes: &[u8],
+    mut hits: impl FnMut(u8x64<S>, u8x64<S>) -> u64,
+) -> Option<usize> {
     let (mut rest, mut last) = (bytes, [b' '; BLOCK + 1]);
     let mut found;
     loop {
         let Some(window) = rest.first_chunk::<{ BLOCK + 1 }>() else {
             last[..rest.len()].copy_from_slice(rest);
-            found = hits(u8x64::from_slice(simd, &last[..BLOCK]), u8x64::from_slice(simd, &last[1..]));
+            found = hits(
+                u8x64::from_slice(simd, &last[..BLOCK]),
+                u8x64::from_slice(simd, &last[1..]),
+            );
             break;
         };
-        found = hits(u8x64::from_slice(simd, &window[..BLOCK]), u8x64::from_slice(simd, &window[1..]));
+        found = hits(
+            u8x64::from_slice(simd, &window[..BLOCK]),
+            u8x64::from_slice(simd, &window[1..]),
+        );
         if found != 0 {
             break;
         }
@@ -110,9 +125,15 @@ mod tests {
     use super::*;
 
     fn runs_of(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
-        let run = (prop::sample::select(pieces), prop_oneof![1..4_usize, 1..140_usize]);
-        prop::collection::vec(run, 0..12)
-            .prop_map(|runs| runs.iter().map(|(piece, times)| piece.repeat(*times)).collect())
+        let run = (
+            prop::sample::select(pieces),
+            prop_oneof![1..4_usize, 1..140_usize],
+        );
+        prop::collection::vec(run, 0..12).prop_map(|runs| {
+            runs.iter()
+                .map(|(piece, times)| piece.repeat(*times))
+                .collect()
+        })
     }
 
     proptest! {

@@ -8,8 +8,8 @@ use std::collections::{HashMap, HashSet};
 use oxc_allocator::Allocator;
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    AssignmentExpression, BindingPattern, CallExpression, Expression, ForOfStatement, ForStatementLeft,
-    FormalParameter, ObjectPropertyKind, VariableDeclarator,
+    AssignmentExpression, BindingPattern, CallExpression, Expression, ForOfStatement,
+    ForStatementLeft, FormalParameter, ObjectPropertyKind, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
@@ -21,23 +21,36 @@ use super::call::{Invocation, Plan};
 /// Longer cells are not parsed. They are nearly always one large patch.
 const LONGEST: usize = 128 << 10;
 /// The parser recurses, at worst once for each byte.
-const STACK_PER_BYTE: usize = if cfg!(debug_assertions) { 16 << 10 } else { 2 << 10 };
+const STACK_PER_BYTE: usize = if cfg!(debug_assertions) {
+    16 << 10
+} else {
+    2 << 10
+};
 /// How many syntax nodes and bytes of text one cell may cost, however its loops multiply.
 const FUEL: usize = 1 << 20;
 const MOST_INVOCATIONS: usize = 256;
 
 pub fn read(source: &str) -> Plan {
     if source.len() > LONGEST {
-        let is_patch = source.contains("tools.apply_patch(") && source.matches("await tools.").count() == 1;
+        let is_patch =
+            source.contains("tools.apply_patch(") && source.matches("await tools.").count() == 1;
         let patch = is_patch.then(|| Invocation::new("apply_patch", &Value::Null));
-        return Plan { invocations: patch.into_iter().collect(), ..Plan::default() };
+        return Plan {
+            invocations: patch.into_iter().collect(),
+            ..Plan::default()
+        };
     }
     let stack = (source.len() + 32) * STACK_PER_BYTE;
     stacker::maybe_grow(stack, stack, || {
         let allocator = Allocator::default();
-        let options =
-            ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..Default::default() };
-        let parsed = Parser::new(&allocator, source, SourceType::mjs()).with_options(options).parse();
+        let options = ParseOptions {
+            allow_return_outside_function: true,
+            preserve_parens: false,
+            ..Default::default()
+        };
+        let parsed = Parser::new(&allocator, source, SourceType::mjs())
+            .with_options(options)
+            .parse();
         let mut reader = Reader {
             source,
             names: HashMap::new(),
@@ -74,12 +87,20 @@ impl Reader<'_> {
     }
 
     fn value_within(&mut self, expression: &Expression<'_>, depth: usize) -> Value {
-        let Some(depth) = depth.checked_sub(1) else { return Value::Null };
+        let Some(depth) = depth.checked_sub(1) else {
+            return Value::Null;
+        };
         let value = match expression {
             Expression::StringLiteral(literal) => literal.value.as_str().into(),
             Expression::BooleanLiteral(literal) => literal.value.into(),
-            Expression::NumericLiteral(literal) => literal.value.to_string().parse().unwrap_or_default(),
-            Expression::Identifier(name) => self.names.get(name.name.as_str()).cloned().unwrap_or_default(),
+            Expression::NumericLiteral(literal) => {
+                literal.value.to_string().parse().unwrap_or_default()
+            }
+            Expression::Identifier(name) => self
+                .names
+                .get(name.name.as_str())
+                .cloned()
+                .unwrap_or_default(),
             Expression::StaticMemberExpression(member) => {
                 self.value_within(&member.object, depth)[member.property.name.as_str()].clone()
             }
@@ -89,18 +110,36 @@ impl Reader<'_> {
             Expression::TemplateLiteral(template) => {
                 let mut text = String::new();
                 for (index, part) in template.quasis.iter().enumerate() {
-                    text += part.value.cooked.as_ref().map_or("", |cooked| cooked.as_str());
-                    text.extend(template.expressions.get(index).map(|inner| self.text(inner, depth)));
+                    text += part
+                        .value
+                        .cooked
+                        .as_ref()
+                        .map_or("", |cooked| cooked.as_str());
+                    text.extend(
+                        template
+                            .expressions
+                            .get(index)
+                            .map(|inner| self.text(inner, depth)),
+                    );
                 }
                 text.into()
             }
             Expression::TaggedTemplateExpression(tagged) if tagged.quasi.expressions.is_empty() => {
-                tagged.quasi.quasis.iter().map(|part| part.value.raw.as_str()).collect::<String>().into()
+                tagged
+                    .quasi
+                    .quasis
+                    .iter()
+                    .map(|part| part.value.raw.as_str())
+                    .collect::<String>()
+                    .into()
             }
             Expression::ArrayExpression(array) => array
                 .elements
                 .iter()
-                .map(|item| item.as_expression().map_or(Value::Null, |item| self.value_within(item, depth)))
+                .map(|item| {
+                    item.as_expression()
+                        .map_or(Value::Null, |item| self.value_within(item, depth))
+                })
                 .collect(),
             Expression::ObjectExpression(object) => {
                 let mut members = serde_json::Map::new();
@@ -108,10 +147,14 @@ impl Reader<'_> {
                     match property {
                         ObjectPropertyKind::ObjectProperty(property) => {
                             let name = property.key.static_name().unwrap_or_default();
-                            members.insert(name.into_owned(), self.value_within(&property.value, depth));
+                            members.insert(
+                                name.into_owned(),
+                                self.value_within(&property.value, depth),
+                            );
                         }
                         ObjectPropertyKind::SpreadProperty(spread) => {
-                            if let Value::Object(more) = self.value_within(&spread.argument, depth) {
+                            if let Value::Object(more) = self.value_within(&spread.argument, depth)
+                            {
                                 members.extend(more);
                             }
                         }
@@ -121,7 +164,11 @@ impl Reader<'_> {
             }
             _ => Value::Null,
         };
-        if self.spend(weight(&value)) { value } else { self.forget() }
+        if self.spend(weight(&value)) {
+            value
+        } else {
+            self.forget()
+        }
     }
 
     /// Out of fuel: nothing is known any more, so nothing is copied any more.
@@ -150,12 +197,17 @@ impl Reader<'_> {
             }
             BindingPattern::ArrayPattern(array) => {
                 for (index, element) in array.elements.iter().enumerate() {
-                    element.iter().for_each(|element| self.bind(element, &value[index]));
+                    element
+                        .iter()
+                        .for_each(|element| self.bind(element, &value[index]));
                 }
             }
             BindingPattern::ObjectPattern(object) => {
                 for property in &object.properties {
-                    self.bind(&property.value, &value[&*property.key.static_name().unwrap_or_default()]);
+                    self.bind(
+                        &property.value,
+                        &value[&*property.key.static_name().unwrap_or_default()],
+                    );
                 }
             }
             BindingPattern::AssignmentPattern(default) => self.bind(&default.left, value),
@@ -171,7 +223,11 @@ impl Reader<'_> {
         body: impl Fn(&mut Self),
     ) {
         let values = match self.value(list) {
-            Value::Array(values) if !values.is_empty() && self.spend(values.len() * cost as usize) => values,
+            Value::Array(values)
+                if !values.is_empty() && self.spend(values.len() * cost as usize) =>
+            {
+                values
+            }
             _ => vec![Value::Null],
         };
         for value in &values {
@@ -194,7 +250,10 @@ fn weight(value: &Value) -> usize {
 fn is_branching(node: AstKind<'_>) -> bool {
     matches!(
         node,
-        AstKind::IfStatement(_) | AstKind::ConditionalExpression(_) | AstKind::CatchClause(_) | AstKind::SwitchCase(_)
+        AstKind::IfStatement(_)
+            | AstKind::ConditionalExpression(_)
+            | AstKind::CatchClause(_)
+            | AstKind::SwitchCase(_)
     )
 }
 
@@ -209,13 +268,19 @@ impl<'a> Visit<'a> for Reader<'_> {
 
     fn visit_variable_declarator(&mut self, declarator: &VariableDeclarator<'a>) {
         walk::walk_variable_declarator(self, declarator);
-        let value = declarator.init.as_ref().map_or(Value::Null, |init| self.value(init));
+        let value = declarator
+            .init
+            .as_ref()
+            .map_or(Value::Null, |init| self.value(init));
         self.bind(&declarator.id, &value);
     }
 
     fn visit_assignment_expression(&mut self, assignment: &AssignmentExpression<'a>) {
         walk::walk_assignment_expression(self, assignment);
-        assignment.left.get_identifier_name().map(|name| self.names.remove(name));
+        assignment
+            .left
+            .get_identifier_name()
+            .map(|name| self.names.remove(name));
     }
 
     /// A parameter hides any variable of its name, and its value is unknown.
@@ -226,10 +291,14 @@ impl<'a> Visit<'a> for Reader<'_> {
     fn visit_for_of_statement(&mut self, statement: &ForOfStatement<'a>) {
         self.visit_expression(&statement.right);
         let item = match &statement.left {
-            ForStatementLeft::VariableDeclaration(declaration) => declaration.declarations.first().map(|one| &one.id),
+            ForStatementLeft::VariableDeclaration(declaration) => {
+                declaration.declarations.first().map(|one| &one.id)
+            }
             _ => None,
         };
-        self.for_each(&statement.right, item, statement.span.size(), |reader| reader.visit_statement(&statement.body));
+        self.for_each(&statement.right, item, statement.span.size(), |reader| {
+            reader.visit_statement(&statement.body)
+        });
     }
 
     fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
@@ -239,19 +308,34 @@ impl<'a> Visit<'a> for Reader<'_> {
             .and_then(|delay| delay.as_expression())
             .filter(|_| call.callee.is_specific_id("setTimeout"))
         {
-            let span = self.value(delay).as_f64().and_then(|millis| crate::time::seconds(millis / 1000.0));
+            let span = self
+                .value(delay)
+                .as_f64()
+                .and_then(|millis| crate::time::seconds(millis / 1000.0));
             self.plan.timer = self.plan.timer.max(span);
         }
-        let Some(member) = call.callee.as_member_expression() else { return walk::walk_call_expression(self, call) };
+        let Some(member) = call.callee.as_member_expression() else {
+            return walk::walk_call_expression(self, call);
+        };
         let (object, method) = (member.object(), member.static_property_name());
-        let argument = call.arguments.first().and_then(|argument| argument.as_expression());
-        if let (Some("map" | "flatMap" | "forEach"), Some(Expression::ArrowFunctionExpression(function))) =
-            (method, argument)
+        let argument = call
+            .arguments
+            .first()
+            .and_then(|argument| argument.as_expression());
+        if let (
+            Some("map" | "flatMap" | "forEach"),
+            Some(Expression::ArrowFunctionExpression(function)),
+        ) = (method, argument)
         {
             self.visit_expression(object);
-            let item = function.params.items.first().map(|parameter| &parameter.pattern);
-            return self
-                .for_each(object, item, call.span.size(), |reader| reader.visit_arrow_function_body(&function.body));
+            let item = function
+                .params
+                .items
+                .first()
+                .map(|parameter| &parameter.pattern);
+            return self.for_each(object, item, call.span.size(), |reader| {
+                reader.visit_arrow_function_body(&function.body)
+            });
         }
         walk::walk_call_expression(self, call);
         if object.is_specific_id("Promise") {
@@ -259,8 +343,14 @@ impl<'a> Visit<'a> for Reader<'_> {
         } else if object.is_specific_id("tools") && self.plan.invocations.len() < MOST_INVOCATIONS {
             let arguments = argument.map_or(Value::Null, |argument| self.value(argument));
             let invocation = Invocation::new(method.unwrap_or("exec"), &arguments);
-            let is_partial = invocation.command().is_some_and(|text| self.gaps.iter().any(|gap| text.contains(gap)));
-            self.plan.invocations.push(Invocation { is_partial, is_conditional: self.branches > 0, ..invocation });
+            let is_partial = invocation
+                .command()
+                .is_some_and(|text| self.gaps.iter().any(|gap| text.contains(gap)));
+            self.plan.invocations.push(Invocation {
+                is_partial,
+                is_conditional: self.branches > 0,
+                ..invocation
+            });
         }
     }
 }
@@ -270,7 +360,11 @@ mod tests {
     use super::*;
 
     fn commands(source: &str) -> Vec<String> {
-        read(source).invocations.iter().map(|one| one.command().unwrap_or("?").to_owned()).collect()
+        read(source)
+            .invocations
+            .iter()
+            .map(|one| one.command().unwrap_or("?").to_owned())
+            .collect()
     }
 
     #[test]
@@ -288,9 +382,17 @@ mod tests {
             for (const job of [{cmd: 'x'}, {cmd: 'y'}]) await tools.exec_command({...job});
             await tools.exec_command({cmd: 'cat ' + pick()});
             let later = 'old'; later = pick(); await tools.exec_command({cmd: later});";
-        assert_eq!(commands(source), ["make src", "ls src", "x", "y", "cat ${pick()}", "?"]);
+        assert_eq!(
+            commands(source),
+            ["make src", "ls src", "x", "y", "cat ${pick()}", "?"]
+        );
         assert!(read(source).concurrent);
-        assert_eq!(commands("const cmd = 'ls', run = cmd => tools.exec_command({cmd}); await run('make');"), ["?"]);
+        assert_eq!(
+            commands(
+                "const cmd = 'ls', run = cmd => tools.exec_command({cmd}); await run('make');"
+            ),
+            ["?"]
+        );
     }
 
     #[test]
@@ -299,6 +401,9 @@ mod tests {
             assert!(read(&unit.repeat(20_000)).invocations.is_empty());
         }
         let doubling = "var a = 'xxxxxxxx';".to_owned() + &"var a = [a + a, a, a];".repeat(2000);
-        assert_eq!(commands(&(doubling + "tools.exec_command({cmd: 'ls'})")).len(), 1);
+        assert_eq!(
+            commands(&(doubling + "tools.exec_command({cmd: 'ls'})")).len(),
+            1
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::envelope::Envelope;
 use super::json::Json;
-use super::record::{AbortReason, Context, Failure, Finished, Header, Phase, Source, Usage, UserItem, Work};
+use super::record::{
+    AbortReason, Context, Failure, Finished, Header, Phase, Source, Usage, UserItem, Work,
+};
 use super::{Body, Call, Form, Output, digest};
 use crate::shell;
 use crate::time::Time;
@@ -33,8 +35,12 @@ pub fn body<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
 fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     let line = envelope.payload;
     let has = |key: &str| line.members().any(|(name, _)| name == key.as_bytes());
-    let has_session_id =
-        || line.get("id").text().is_some_and(|id| crate::uuid::is_uuid(&id)) && line.members().count() <= 3;
+    let has_session_id = || {
+        line.get("id")
+            .text()
+            .is_some_and(|id| crate::uuid::is_uuid(&id))
+            && line.members().count() <= 3
+    };
     match envelope.kind {
         b"" if has("record_type") => Some(Body::Other),
         b"" if has("timestamp") && (has("id") && has("instructions") || has_session_id()) => {
@@ -74,9 +80,18 @@ fn item(payload: Json<'_>) -> Option<Body<'_>> {
 
 fn message(payload: Json<'_>) -> Body<'_> {
     let [role, content] = payload.pick(["role", "content"]);
-    let start = |limit| content.items().next().and_then(|part| part.get("text").head(limit)).unwrap_or_default();
+    let start = |limit| {
+        content
+            .items()
+            .next()
+            .and_then(|part| part.get("text").head(limit))
+            .unwrap_or_default()
+    };
     match role.escaped().unwrap_or_default() {
-        b"assistant" => Body::Message { phase: phase(payload.get("phase")), empty: start(8).is_empty() },
+        b"assistant" => Body::Message {
+            phase: phase(payload.get("phase")),
+            empty: start(8).is_empty(),
+        },
         b"user" => Body::UserItem(user_item(&start(1024))),
         _ => Body::Other,
     }
@@ -91,7 +106,11 @@ fn phase(value: Json<'_>) -> Option<Phase> {
 }
 
 fn user_item(start: &str) -> UserItem {
-    const PREAMBLES: [&str; 3] = ["<environment_context>", "<user_instructions>", "# AGENTS.md instructions"];
+    const PREAMBLES: [&str; 3] = [
+        "<environment_context>",
+        "<user_instructions>",
+        "# AGENTS.md instructions",
+    ];
     if PREAMBLES.iter().any(|tag| start.starts_with(tag)) {
         UserItem::Preamble
     } else if start.starts_with("<user_shell_command>") {
@@ -107,9 +126,13 @@ fn event(payload: Json<'_>) -> Body<'_> {
     match type_of(payload) {
         b"token_count" => Body::Usage(Usage(Cow::Borrowed(payload.onward()))),
         b"item_completed" => completed_item(payload.get("item")),
-        b"agent_message" => Body::MessageEvent { has_phase: payload.members().any(|(key, _)| key == b"phase") },
+        b"agent_message" => Body::MessageEvent {
+            has_phase: payload.members().any(|(key, _)| key == b"phase"),
+        },
         b"user_message" => Body::Prompt,
-        b"task_started" | b"turn_started" => Body::TurnStarted { id: payload.get("turn_id").string() },
+        b"task_started" | b"turn_started" => Body::TurnStarted {
+            id: payload.get("turn_id").string(),
+        },
         b"task_complete" | b"turn_complete" => {
             let [id, message, error] = payload.pick(["turn_id", "last_agent_message", "error"]);
             Body::TurnCompleted {
@@ -119,11 +142,16 @@ fn event(payload: Json<'_>) -> Body<'_> {
             }
         }
         b"turn_aborted" => {
-            let reason = payload.get("reason").text().and_then(|reason| reason.parse().ok());
+            let reason = payload
+                .get("reason")
+                .text()
+                .and_then(|reason| reason.parse().ok());
             Body::TurnAborted(reason.unwrap_or(AbortReason::Interrupted))
         }
         b"error" => Body::Error(failure(payload)),
-        b"thread_rolled_back" => Body::RolledBack { turns: payload.get("num_turns").number().unwrap_or(1) },
+        b"thread_rolled_back" => Body::RolledBack {
+            turns: payload.get("num_turns").number().unwrap_or(1),
+        },
         b"entered_review_mode" => Body::ReviewStarted,
         b"exited_review_mode" => review_end(payload),
         b"exec_command_end" => finished_command(payload, "call_id"),
@@ -147,42 +175,79 @@ fn completed_item(item: Json<'_>) -> Body<'_> {
 }
 
 fn review_end(payload: Json<'_>) -> Body<'_> {
-    Body::ReviewEnded { has_result: !payload.get("review_output").is_null() }
+    Body::ReviewEnded {
+        has_result: !payload.get("review_output").is_null(),
+    }
 }
 
 fn mcp_work(invocation: Json<'_>) -> Work {
-    Work::Mcp { tool: invocation.get("tool").string().unwrap_or_default() }
+    Work::Mcp {
+        tool: invocation.get("tool").string().unwrap_or_default(),
+    }
 }
 
 fn finished<'a>(payload: Json<'a>, id_key: &str, work: Work) -> Body<'a> {
-    Body::Finished(Finished { id: payload.get(id_key).string(), work, failed: false })
+    Body::Finished(Finished {
+        id: payload.get(id_key).string(),
+        work,
+        failed: false,
+    })
 }
 
 fn finished_command<'a>(payload: Json<'a>, id_key: &str) -> Body<'a> {
     let [id, command, process, status] = payload.pick([id_key, "command", "process_id", "status"]);
     let words: Vec<_> = command.items().filter_map(Json::text).collect();
-    let work = Work::Command { text: shell::unwrap(&words), process: process.text().and_then(|id| id.parse().ok()) };
-    Body::Finished(Finished { id: id.string(), work, failed: status.escaped() == Some(b"failed") })
+    let work = Work::Command {
+        text: shell::unwrap(&words),
+        process: process.text().and_then(|id| id.parse().ok()),
+    };
+    Body::Finished(Finished {
+        id: id.string(),
+        work,
+        failed: status.escaped() == Some(b"failed"),
+    })
 }
 
 fn running_commands(payload: Json<'_>) -> Body<'_> {
     let sessions = payload.get("state").get("command_sessions").get("sessions");
-    let ids: Vec<u64> = sessions.members().filter_map(|(_, session)| session.get("session_id").number()).collect();
-    if ids.is_empty() { Body::Other } else { Body::Running(ids) }
+    let ids: Vec<u64> = sessions
+        .members()
+        .filter_map(|(_, session)| session.get("session_id").number())
+        .collect();
+    if ids.is_empty() {
+        Body::Other
+    } else {
+        Body::Running(ids)
+    }
 }
 
 fn failure(error: Json<'_>) -> Failure {
     let [message, code] = error.pick(["message", "codex_error_info"]);
-    Failure { message: message.string().or_else(|| error.string()), code: variant(code) }
+    Failure {
+        message: message.string().or_else(|| error.string()),
+        code: variant(code),
+    }
 }
 
 /// The name of an enum's variant, which serde writes as a string or as an object's only key.
 fn variant(value: Json<'_>) -> Option<String> {
-    value.string().or_else(|| Some(String::from_utf8_lossy(value.members().next()?.0).into_owned()))
+    value
+        .string()
+        .or_else(|| Some(String::from_utf8_lossy(value.members().next()?.0).into_owned()))
 }
 
 fn header(payload: Json<'_>, written_at: Option<Time>) -> Header {
-    let [id, time, cwd, originator, version, source, parent, forked_from, own_from] = payload.pick([
+    let [
+        id,
+        time,
+        cwd,
+        originator,
+        version,
+        source,
+        parent,
+        forked_from,
+        own_from,
+    ] = payload.pick([
         "id",
         "timestamp",
         "cwd",
@@ -200,7 +265,11 @@ fn header(payload: Json<'_>, written_at: Option<Time>) -> Header {
         Some("review") => Source::Review,
         Some(_) => Source::Internal,
         None if !internal.is_null() => Source::Internal,
-        None if source.escaped() == Some(b"exec") || originator.escaped() == Some(b"codex_exec") => Source::Exec,
+        None if source.escaped() == Some(b"exec")
+            || originator.escaped() == Some(b"codex_exec") =>
+        {
+            Source::Exec
+        }
         None => Source::Client,
     };
     Header {
@@ -210,15 +279,27 @@ fn header(payload: Json<'_>, written_at: Option<Time>) -> Header {
         originator: originator.string(),
         version: version.string(),
         source,
-        parent: [spawner, parent, forked_from].into_iter().find_map(Json::string),
+        parent: [spawner, parent, forked_from]
+            .into_iter()
+            .find_map(Json::string),
         own_history_from: own_from.number(),
     }
 }
 
 fn context(payload: Json<'_>) -> Context {
-    let [turn_id, cwd, model, approval, policy, profile] =
-        payload.pick(["turn_id", "cwd", "model", "approval_policy", "sandbox_policy", "permission_profile"]);
-    let named = policy.pick(["type", "mode"]).into_iter().chain([policy]).find_map(Json::string);
+    let [turn_id, cwd, model, approval, policy, profile] = payload.pick([
+        "turn_id",
+        "cwd",
+        "model",
+        "approval_policy",
+        "sandbox_policy",
+        "permission_profile",
+    ]);
+    let named = policy
+        .pick(["type", "mode"])
+        .into_iter()
+        .chain([policy])
+        .find_map(Json::string);
     Context {
         cwd: cwd.string(),
         model: model.string(),
@@ -231,7 +312,12 @@ fn context(payload: Json<'_>) -> Context {
 /// The newest schema has no `sandbox_policy`, so its name is derived from what may be written.
 fn sandbox_of_profile(profile: Json<'_>) -> Option<&'static str> {
     let files = profile.get("file_system");
-    let writes = || files.get("entries").items().any(|entry| entry.get("access").escaped() == Some(b"write"));
+    let writes = || {
+        files
+            .get("entries")
+            .items()
+            .any(|entry| entry.get("access").escaped() == Some(b"write"))
+    };
     match (type_of(profile), type_of(files)) {
         (b"disabled", _) | (b"managed", b"unrestricted") => Some("danger-full-access"),
         (b"external", _) => Some("external-sandbox"),

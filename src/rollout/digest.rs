@@ -16,7 +16,9 @@ pub fn of_result(text: &str) -> u64 {
 
 pub fn of_words<'a>(words: impl Iterator<Item = &'a str>) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
-    words.filter(|word| !is_incidental(word)).for_each(|word| word.hash(&mut hasher));
+    words
+        .filter(|word| !is_incidental(word))
+        .for_each(|word| word.hash(&mut hasher));
     hasher.finish()
 }
 
@@ -32,7 +34,13 @@ mod tests {
 
     #[test]
     fn timings_do_not_make_a_result_different_and_counts_do() {
-        assert_eq!(of_result("12:00:01 3 failed in 0.41s"), of_result("12:00:09 3 failed in 0.38s"));
-        assert_ne!(of_result("3 failed in 0.41s"), of_result("2 failed in 0.41s"));
+        assert_eq!(
+            of_result("12:00:01 3 failed in 0.41s"),
+            of_result("12:00:09 3 failed in 0.38s")
+        );
+        assert_ne!(
+            of_result("3 failed in 0.41s"),
+            of_result("2 failed in 0.41s")
+        );
     }
 }

@@ -23,7 +23,8 @@ impl<'a> Envelope<'a> {
         let (time, rest) = line.strip_prefix(OPENING)?.split_at_checked(24)?;
         let (form, rest) = match rest.strip_prefix(br#"","ordinal":"#) {
             Some(rest) => {
-                let (digits, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
+                let (digits, rest) =
+                    rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
                 (Form::Paginated(Json::new(digits).number()?), rest)
             }
             None => (Form::Envelope, rest.strip_prefix(b"\"")?),
@@ -31,14 +32,24 @@ impl<'a> Envelope<'a> {
         let rest = rest.strip_prefix(br#","type":""#)?;
         let (kind, rest) = rest.split_at(rest.iter().position(|byte| *byte == b'"')?);
         let payload = Json::new(rest.strip_prefix(br#"","payload":"#)?);
-        Some(Self { at: Some(Time::parse(time)?), form, kind, payload })
+        Some(Self {
+            at: Some(Time::parse(time)?),
+            form,
+            kind,
+            payload,
+        })
     }
 
     /// Reads a record that other text follows, such as a comma or a shell's prompt, and returns that too.
     pub fn parse_start(text: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let (record, rest) = text.split_at(text.starts_with(b"{").then(|| Json::new(text).raw().len())?);
+        let (record, rest) = text.split_at(
+            text.starts_with(b"{")
+                .then(|| Json::new(text).raw().len())?,
+        );
         // A part of a record can read as a bare one.
-        let is_own = |envelope: &Self| envelope.form != Form::Bare || !rest.iter().any(|byte| b"\"}".contains(byte));
+        let is_own = |envelope: &Self| {
+            envelope.form != Form::Bare || !rest.iter().any(|byte| b"\"}".contains(byte))
+        };
         Some((Self::parse(record).filter(is_own)?, rest.trim_ascii_start()))
     }
 
@@ -49,10 +60,23 @@ impl<'a> Envelope<'a> {
             return None;
         }
         let [time, ordinal, kind, payload] = json.pick(["timestamp", "ordinal", "type", "payload"]);
-        let (at, kind) = (time.escaped().and_then(Time::parse), kind.escaped().unwrap_or_default());
+        let (at, kind) = (
+            time.escaped().and_then(Time::parse),
+            kind.escaped().unwrap_or_default(),
+        );
         Some(match payload.is_null() {
-            true => Self { at, form: Form::Bare, kind, payload: json },
-            false => Self { at, form: ordinal.number().map_or(Form::Envelope, Form::Paginated), kind, payload },
+            true => Self {
+                at,
+                form: Form::Bare,
+                kind,
+                payload: json,
+            },
+            false => Self {
+                at,
+                form: ordinal.number().map_or(Form::Envelope, Form::Paginated),
+                kind,
+                payload,
+            },
         })
     }
 }

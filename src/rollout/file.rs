@@ -39,8 +39,14 @@ impl Rollout {
     pub fn open(path: &Path) -> Result<Self> {
         let file = crate::process::open_without_blocking(path)?;
         let metadata = file.metadata()?;
-        ensure!(metadata.is_file(), "not a regular file. To read a pipe, name `-` and redirect it");
-        Ok(Self { file, len: metadata.len() })
+        ensure!(
+            metadata.is_file(),
+            "not a regular file. To read a pipe, name `-` and redirect it"
+        );
+        Ok(Self {
+            file,
+            len: metadata.len(),
+        })
     }
 
     /// Whether it can be read from the middle, which zstd and UTF-16 cannot.
@@ -70,7 +76,11 @@ impl Rollout {
     }
 
     fn cursor(&self, offset: u64, end: u64) -> Cursor<&File> {
-        Cursor { file: &self.file, offset, end }
+        Cursor {
+            file: &self.file,
+            offset,
+            end,
+        }
     }
 
     /// Up to `count` bytes from `offset`.
@@ -100,10 +110,21 @@ impl Rollout {
     }
 
     /// Reads from where `reader` stands to `end`, which is the end of a line or of the file.
-    pub fn read_to(&self, end: u64, reader: &mut Reader, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+    pub fn read_to(
+        &self,
+        end: u64,
+        reader: &mut Reader,
+        sink: &mut impl FnMut(Record<'_>),
+    ) -> Result<()> {
         let length = end.saturating_sub(reader.offset);
         if length <= SMALL {
-            return pump(self.cursor(reader.offset, end), READ, reader, sink, &Cell::new(false));
+            return pump(
+                self.cursor(reader.offset, end),
+                READ,
+                reader,
+                sink,
+                &Cell::new(false),
+            );
         }
         let mut size = MAP;
         while reader.offset < end {
@@ -121,13 +142,26 @@ impl Rollout {
 
     /// The whole file, for [`stream`].
     pub fn into_stream(self) -> impl Read {
-        Cursor { file: self.file, offset: 0, end: self.len }
+        Cursor {
+            file: self.file,
+            offset: 0,
+            end: self.len,
+        }
     }
 
     /// The first thing that `find` makes of a record, within about the first `limit` bytes.
-    pub fn find_at_start<T>(&self, limit: u64, find: impl FnMut(Record<'_>) -> Option<T>) -> Result<Option<T>> {
+    pub fn find_at_start<T>(
+        &self,
+        limit: u64,
+        find: impl FnMut(Record<'_>) -> Option<T>,
+    ) -> Result<Option<T>> {
         let mut reader = Reader::at(0);
-        let found = find_first(unpacked(self.cursor(0, self.len))?, &mut reader, limit, find)?;
+        let found = find_first(
+            unpacked(self.cursor(0, self.len))?,
+            &mut reader,
+            limit,
+            find,
+        )?;
         reader.require_records()?;
         Ok(found)
     }
@@ -138,7 +172,9 @@ impl Rollout {
         while end > 0 {
             let start = self.line_start(end.saturating_sub(step))?;
             let mut found = None;
-            self.read_to(end, &mut Reader::at(start), &mut |record| found = find(record).or(found.take()))?;
+            self.read_to(end, &mut Reader::at(start), &mut |record| {
+                found = find(record).or(found.take())
+            })?;
             if found.is_some() {
                 return Ok(found);
             }
@@ -154,11 +190,17 @@ impl Rollout {
         let (mut end, mut buffer) = (range.end, [0; 32 << 10]);
         while end > range.start {
             // It is mostly near, so the steps are small at first.
-            let step = if range.end - end < SMALL { buffer.len() - NAME.len() } else { MAP };
+            let step = if range.end - end < SMALL {
+                buffer.len() - NAME.len()
+            } else {
+                MAP
+            };
             let start = end.saturating_sub(step as u64).max(range.start);
             let with_overlap = range.end.min(end + NAME.len() as u64 - 1);
             let hits: Vec<_> = if step == MAP {
-                FINDER.find_iter(&self.map(start, (with_overlap - start) as usize)?).collect()
+                FINDER
+                    .find_iter(&self.map(start, (with_overlap - start) as usize)?)
+                    .collect()
             } else {
                 let read = self.cursor(start, with_overlap).read(&mut buffer)?;
                 FINDER.find_iter(&buffer[..read]).collect()
@@ -166,11 +208,18 @@ impl Rollout {
             for hit in hits.into_iter().rev() {
                 let line = self.line_start(start + hit as u64)?;
                 let context = |record: Record<'_>| {
-                    Some(if let Body::Context(context) = record.body { Some(context) } else { None })
+                    Some(if let Body::Context(context) = record.body {
+                        Some(context)
+                    } else {
+                        None
+                    })
                 };
-                if let Some(Some(context)) =
-                    find_first(self.cursor(line, range.end), &mut Reader::at(line), line, context)?
-                {
+                if let Some(Some(context)) = find_first(
+                    self.cursor(line, range.end),
+                    &mut Reader::at(line),
+                    line,
+                    context,
+                )? {
                     return Ok(Some(context));
                 }
             }
@@ -183,7 +232,13 @@ impl Rollout {
         crate::process::survive_truncated_maps();
         // SAFETY: Codex only appends. Should another program change these bytes, they are still only
         // read as untrusted input; should it cut the file, they read as zeros.
-        unsafe { MmapOptions::new().offset(offset).len(length).map(&self.file) }.context("cannot map the file")
+        unsafe {
+            MmapOptions::new()
+                .offset(offset)
+                .len(length)
+                .map(&self.file)
+        }
+        .context("cannot map the file")
     }
 }
 
@@ -196,7 +251,12 @@ struct Cursor<F> {
 
 impl<F: Borrow<File>> Read for Cursor<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = buffer.len().min(self.end.saturating_sub(self.offset).try_into().unwrap_or(usize::MAX));
+        let wanted = buffer.len().min(
+            self.end
+                .saturating_sub(self.offset)
+                .try_into()
+                .unwrap_or(usize::MAX),
+        );
         let read = if wanted == 0 {
             0
         } else {

@@ -21,7 +21,11 @@ pub struct Listing {
 
 /// The folders of `home` that hold rollouts and exist.
 pub fn folders_of(home: &Path) -> Vec<PathBuf> {
-    FOLDERS.iter().map(|name| home.join(name)).filter(|path| path.is_dir()).collect()
+    FOLDERS
+        .iter()
+        .map(|name| home.join(name))
+        .filter(|path| path.is_dir())
+        .collect()
 }
 
 /// The folders in which a session that begins about now is put. They go by local time, in any zone.
@@ -30,15 +34,24 @@ pub fn folders_around(home: &Path, now: Time) -> Vec<PathBuf> {
     let folder = |time: Time| {
         ["%Y", "%m", "%d"]
             .iter()
-            .fold(home.join(FOLDERS[0]), |path, part| path.join(time.utc().format(part).to_string()))
+            .fold(home.join(FOLDERS[0]), |path, part| {
+                path.join(time.utc().format(part).to_string())
+            })
     };
-    [now - day, now, now + day].map(folder).into_iter().filter(|folder| folder.is_dir()).collect()
+    [now - day, now, now + day]
+        .map(folder)
+        .into_iter()
+        .filter(|folder| folder.is_dir())
+        .collect()
 }
 
 /// The `.jsonl` and `.jsonl.zst` files under `folders`, down to `depth`.
 pub fn list(folders: &[PathBuf], depth: usize) -> Listing {
     let (mut listing, mut files) = (Listing::default(), Vec::new());
-    for entry in folders.iter().flat_map(|folder| WalkDir::new(folder).max_depth(depth).follow_links(true)) {
+    for entry in folders
+        .iter()
+        .flat_map(|folder| WalkDir::new(folder).max_depth(depth).follow_links(true))
+    {
         match entry {
             Ok(entry) if !entry.file_type().is_dir() && stem(entry.path()).is_some() => {
                 files.push((name(entry.path()).len(), entry.into_path()));
@@ -48,10 +61,14 @@ pub fn list(folders: &[PathBuf], depth: usize) -> Listing {
             Err(problem) => listing.problems.push(problem),
         }
     }
-    files.sort_by(|(a_length, a), (b_length, b)| last_bytes(a, *a_length).cmp(last_bytes(b, *b_length)));
+    files.sort_by(|(a_length, a), (b_length, b)| {
+        last_bytes(a, *a_length).cmp(last_bytes(b, *b_length))
+    });
     listing.files = files.into_iter().map(|(_, path)| path).collect();
     // Codex compresses an idle file beside itself; while both exist, the plain one counts.
-    listing.files.dedup_by(|compressed, plain| is_compressed(compressed) && compressed.with_extension("") == *plain);
+    listing.files.dedup_by(|compressed, plain| {
+        is_compressed(compressed) && compressed.with_extension("") == *plain
+    });
     listing
 }
 
@@ -66,12 +83,15 @@ pub fn is_compressed(path: &Path) -> bool {
 /// The last part of a file's path. This is asked so often of a large home that `Path::file_name` shows in a profile.
 pub fn name(path: &Path) -> &[u8] {
     let bytes = path.as_os_str().as_encoded_bytes();
-    &bytes[memchr::memrchr2(b'/', std::path::MAIN_SEPARATOR as u8, bytes).map_or(0, |separator| separator + 1)..]
+    &bytes[memchr::memrchr2(b'/', std::path::MAIN_SEPARATOR as u8, bytes)
+        .map_or(0, |separator| separator + 1)..]
 }
 
 fn stem(path: &Path) -> Option<&[u8]> {
     let name = name(path);
-    name.strip_suffix(b".zst").unwrap_or(name).strip_suffix(b".jsonl")
+    name.strip_suffix(b".zst")
+        .unwrap_or(name)
+        .strip_suffix(b".jsonl")
 }
 
 /// Whether Codex chose this file's name.
@@ -81,12 +101,18 @@ pub fn is_named_by_codex(path: &Path) -> bool {
 
 /// The thread's id in `rollout-<local time>-<thread>[_<rollout>].jsonl`.
 pub fn id_in_name(path: &Path) -> Option<&str> {
-    let rest = stem(path)?.strip_prefix(b"rollout-")?.get("2027-01-02T09-35-43-".len()..)?;
-    str::from_utf8(rest.get(..36)?).ok().filter(|id| is_uuid(id))
+    let rest = stem(path)?
+        .strip_prefix(b"rollout-")?
+        .get("2027-01-02T09-35-43-".len()..)?;
+    str::from_utf8(rest.get(..36)?)
+        .ok()
+        .filter(|id| is_uuid(id))
 }
 
 /// The `CODEX_HOME` that a rollout lies in, if it lies in one.
 pub fn home_of(file: &Path) -> Option<&Path> {
     let mut folders = file.ancestors().skip(1).take(4);
-    folders.find(|folder| FOLDERS.iter().any(|known| name(folder) == known.as_bytes()))?.parent()
+    folders
+        .find(|folder| FOLDERS.iter().any(|known| name(folder) == known.as_bytes()))?
+        .parent()
 }

@@ -49,7 +49,12 @@ impl<'a> Json<'a> {
     #[inline(always)]
     pub fn get(self, key: &str) -> Self {
         // Every record is asked for its `type`, which Codex writes first.
-        let first = || self.0.strip_prefix(b"{\"")?.strip_prefix(key.as_bytes())?.strip_prefix(b"\":");
+        let first = || {
+            self.0
+                .strip_prefix(b"{\"")?
+                .strip_prefix(key.as_bytes())?
+                .strip_prefix(b"\":")
+        };
         first().map_or_else(|| self.pick([key])[0], Self::new)
     }
 
@@ -75,7 +80,11 @@ impl<'a> Json<'a> {
         std::iter::from_fn(move || {
             let key = next.entry().filter(|key| key.is_string())?;
             let name = key.escaped()?;
-            let value = Self::new(Self::new(key.0.get(name.len() + 2..)?).0.strip_prefix(b":")?);
+            let value = Self::new(
+                Self::new(key.0.get(name.len() + 2..)?)
+                    .0
+                    .strip_prefix(b":")?,
+            );
             next = Entries::After(value);
             Some((name, value))
         })
@@ -112,7 +121,10 @@ impl<'a> Json<'a> {
     }
 
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
-        let digits = self.0.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'));
+        let digits = self
+            .0
+            .iter()
+            .take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'));
         str::from_utf8(&self.0[..digits.count()]).ok()?.parse().ok()
     }
 
@@ -121,7 +133,10 @@ impl<'a> Json<'a> {
             Some(b'"') => self.escaped().map(|content| content.len() + 2),
             Some(b'{') => container_end(self.0, b'{', b'}'),
             Some(b'[') => container_end(self.0, b'[', b']'),
-            _ => self.0.iter().position(|byte| matches!(byte, b',' | b'}' | b']')),
+            _ => self
+                .0
+                .iter()
+                .position(|byte| matches!(byte, b',' | b'}' | b']')),
         };
         end.unwrap_or(self.0.len())
     }
@@ -142,7 +157,10 @@ impl<'a> Entries<'a> {
     fn entry(self) -> Option<Json<'a>> {
         match self {
             Self::First(first) => first,
-            Self::After(value) => Json::new(&value.0[value.len()..]).0.strip_prefix(b",").map(Json::new),
+            Self::After(value) => Json::new(&value.0[value.len()..])
+                .0
+                .strip_prefix(b",")
+                .map(Json::new),
         }
     }
 }
@@ -210,7 +228,10 @@ pub fn unescape(mut rest: &[u8]) -> Cow<'_, str> {
         rest = rest.get(2..).unwrap_or_default();
     }
     bytes.extend_from_slice(rest);
-    Cow::Owned(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Cow::Owned(
+        String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+    )
 }
 
 fn take_code_unit(rest: &mut &[u8]) -> Option<u16> {
@@ -228,13 +249,19 @@ mod tests {
     fn finds_members_past_values_that_look_like_structure() {
         let json = Json::new(br#" { "a" : "}\\" , "b":[{"c":"]\""},2] ,"c" : 7.5 }"#);
         assert_eq!(json.get("c").number(), Some(7.5));
-        assert_eq!(json.get("b").items().map(Json::raw).collect::<Vec<_>>(), [&br#"{"c":"]\""}"#[..], b"2"]);
+        assert_eq!(
+            json.get("b").items().map(Json::raw).collect::<Vec<_>>(),
+            [&br#"{"c":"]\""}"#[..], b"2"]
+        );
         assert!(json.get("d").is_null());
     }
 
     #[test]
     fn decodes_escapes_and_survives_a_cut() {
-        assert_eq!(unescape(br#"a\n\"\u00e9\ud83d\ude00\ud83d!"#), "a\n\"é😀\u{fffd}!");
+        assert_eq!(
+            unescape(br#"a\n\"\u00e9\ud83d\ude00\ud83d!"#),
+            "a\n\"é😀\u{fffd}!"
+        );
         assert_eq!(Json::new(br#""abc\ndef""#).head(4).unwrap(), "abc");
     }
 }

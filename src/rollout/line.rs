@@ -25,7 +25,14 @@ impl Line {
             let part = &rest[..rest.len().min(PART)];
             let found = blocks::first_line(part);
             let is_whole = found.len < part.len();
-            self.add(&part[..if is_whole { found.len } else { last_character(part) }], found);
+            self.add(
+                &part[..if is_whole {
+                    found.len
+                } else {
+                    last_character(part)
+                }],
+                found,
+            );
             if is_whole || part.len() == rest.len() {
                 return is_whole;
             }
@@ -47,7 +54,12 @@ impl Line {
 
 /// Where the last character begins. It is left to the next part, so that no cut falls within it or within a key's end.
 fn last_character(part: &[u8]) -> usize {
-    let continuing = part.iter().rev().take(3).take_while(|byte| (0x80..0xc0).contains(*byte)).count();
+    let continuing = part
+        .iter()
+        .rev()
+        .take(3)
+        .take_while(|byte| (0x80..0xc0).contains(*byte))
+        .count();
     part.len().saturating_sub(continuing + 1)
 }
 
@@ -57,12 +69,18 @@ mod tests {
 
     #[test]
     fn a_line_is_the_same_wherever_a_read_or_a_part_ends() {
-        for (middle, has_invalid_utf8) in
-            [("😀é".as_bytes(), false), (b"\xf0\x9f\x98", true), (b"\x80\x80\x80\x80", true)]
-        {
+        for (middle, has_invalid_utf8) in [
+            ("😀é".as_bytes(), false),
+            (b"\xf0\x9f\x98", true),
+            (b"\x80\x80\x80\x80", true),
+        ] {
             for before in PART - 12..PART + 2 {
                 let bytes = [&b"a".repeat(before), middle, b"p\"a\n\xffp\""].concat();
-                let whole = Line { len: before + middle.len() + 3, has_invalid_utf8, possible_timestamps: 1 };
+                let whole = Line {
+                    len: before + middle.len() + 3,
+                    has_invalid_utf8,
+                    possible_timestamps: 1,
+                };
                 for cut in PART - 14..=whole.len {
                     let mut line = Line::default();
                     assert!(!line.search(&bytes[..cut]));

@@ -28,7 +28,7 @@ pub use platform::Platform;
 pub use printed::Printed;
 pub use reader::{Damage, Reader};
 pub use record::{
-    AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase, Record, Source, Usage,
-    UserItem, Work, is_confining,
+    AbortReason, Body, Context, ExhaustedLimit, Failure, Finished, Form, Header, Mark, Phase,
+    Record, Source, Usage, UserItem, Work, is_confining,
 };
 pub use refusal::{Mangled, NotARollout};

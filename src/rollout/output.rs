@@ -10,7 +10,11 @@ use crate::time;
 /// Every status header fits in this many bytes.
 const HEADER: usize = 256;
 /// Status lines that say nothing of the outcome.
-const ASIDES: [&str; 3] = ["Chunk ID: ", "Original token count: ", "Total output lines: "];
+const ASIDES: [&str; 3] = [
+    "Chunk ID: ",
+    "Original token count: ",
+    "Total output lines: ",
+];
 
 #[derive(Debug)]
 pub struct Output<'a> {
@@ -50,13 +54,26 @@ impl<'a> Output<'a> {
     /// `None` for a note from `notify()`, which shares its call's id and does not answer it.
     pub(super) fn decode(kind: &[u8], payload: Json<'a>) -> Option<Self> {
         let [call_id, value] = payload.pick(["call_id", "output"]);
-        if kind == b"custom_tool_call_output" && value.is_string() && !payload.get("name").is_null() {
+        if kind == b"custom_tool_call_output" && value.is_string() && !payload.get("name").is_null()
+        {
             return None;
         }
         let call_id = call_id.text().unwrap_or_default();
-        let mut output = Self { call_id, outcome: Outcome::Answered, wall: None, text: Text::default() };
-        let mut parts = value.items().map(|part| part.get("text")).filter(|text| text.is_string());
-        let first = if value.is_object() { value.get("content") } else { parts.next().unwrap_or(value) };
+        let mut output = Self {
+            call_id,
+            outcome: Outcome::Answered,
+            wall: None,
+            text: Text::default(),
+        };
+        let mut parts = value
+            .items()
+            .map(|part| part.get("text"))
+            .filter(|text| text.is_string());
+        let first = if value.is_object() {
+            value.get("content")
+        } else {
+            parts.next().unwrap_or(value)
+        };
         if output.read_first(first) == Some(Printer::Cell) {
             parts.for_each(|part| output.read_printed(part));
         }
@@ -65,7 +82,11 @@ impl<'a> Output<'a> {
 
     fn read_first(&mut self, string: Json<'a>) -> Option<Printer> {
         let content = string.onward().strip_prefix(b"\"")?;
-        self.text = Text { string, header: 0, nested: false };
+        self.text = Text {
+            string,
+            header: 0,
+            nested: false,
+        };
         if content.starts_with(br#"{\"output\":"#) {
             self.read_old_json(string.escaped()?);
             return Some(Printer::Tool);
@@ -94,8 +115,12 @@ impl<'a> Output<'a> {
     fn read_status(&mut self, line: &[u8]) -> Option<Printer> {
         let after = |start: &str| str::from_utf8(line.strip_prefix(start.as_bytes())?).ok();
         if let Some(time) = after("Wall time") {
-            self.wall = Json::new(time.trim_start_matches(':').as_bytes()).number().and_then(time::seconds);
-        } else if let Some(code) = after("Process exited with code ").or_else(|| after("Exit code: ")) {
+            self.wall = Json::new(time.trim_start_matches(':').as_bytes())
+                .number()
+                .and_then(time::seconds);
+        } else if let Some(code) =
+            after("Process exited with code ").or_else(|| after("Exit code: "))
+        {
             self.outcome = Outcome::Exited(code.parse().ok()?);
         } else if let Some(id) = after("Process running with session ID ") {
             self.outcome = Outcome::Running(Handle::Process(id.parse().ok()?));
@@ -117,8 +142,12 @@ impl<'a> Output<'a> {
     /// Up to about 0.98: a string of JSON with `output` and then `metadata`.
     fn read_old_json(&mut self, escaped: &[u8]) {
         let end = unescape(&escaped[escaped.len().saturating_sub(96)..]);
-        let metadata = end.rsplit_once(r#""metadata":"#).map(|(_, rest)| rest).unwrap_or_default();
-        let [code, seconds] = Json::new(metadata.as_bytes()).pick(["exit_code", "duration_seconds"]);
+        let metadata = end
+            .rsplit_once(r#""metadata":"#)
+            .map(|(_, rest)| rest)
+            .unwrap_or_default();
+        let [code, seconds] =
+            Json::new(metadata.as_bytes()).pick(["exit_code", "duration_seconds"]);
         self.outcome = code.number().map_or(Outcome::Answered, Outcome::Exited);
         self.wall = seconds.number().and_then(time::seconds);
         self.text.nested = true;
@@ -127,9 +156,14 @@ impl<'a> Output<'a> {
     /// Something that a cell printed, which may be the whole result of a nested command.
     fn read_printed(&mut self, string: Json<'a>) {
         let content = &string.onward()[1..];
-        let is_result = content.starts_with(br#"{\"chunk_id\":"#) || content.starts_with(br#"{\"wall_time_seconds\":"#);
+        let is_result = content.starts_with(br#"{\"chunk_id\":"#)
+            || content.starts_with(br#"{\"wall_time_seconds\":"#);
         if !content.starts_with(b"\"") {
-            self.text = Text { string, header: 0, nested: is_result };
+            self.text = Text {
+                string,
+                header: 0,
+                nested: is_result,
+            };
         }
         if self.outcome == Outcome::Failed && is_refusal(&self.printed().tail()) {
             self.outcome = Outcome::Refused;
@@ -140,7 +174,9 @@ impl<'a> Output<'a> {
         for (key, value) in leading_numbers(content) {
             match (key, &self.outcome) {
                 (b"session_id", _) => {
-                    self.outcome = value.number().map_or(Outcome::Answered, |id| Outcome::Running(Handle::Process(id)))
+                    self.outcome = value.number().map_or(Outcome::Answered, |id| {
+                        Outcome::Running(Handle::Process(id))
+                    })
                 }
                 (b"exit_code", Outcome::Answered | Outcome::Exited(0)) => {
                     self.outcome = value.number().map_or(Outcome::Answered, Outcome::Exited);
@@ -152,9 +188,24 @@ impl<'a> Output<'a> {
 
     /// The tool's own text.
     pub fn printed(&self) -> Printed<'a> {
-        let Text { string, header, nested } = self.text;
-        let exit_code = if let Outcome::Exited(code) = self.outcome { code } else { 0 };
-        Printed::new(string.escaped().and_then(|content| content.get(header..)).unwrap_or_default(), nested, exit_code)
+        let Text {
+            string,
+            header,
+            nested,
+        } = self.text;
+        let exit_code = if let Outcome::Exited(code) = self.outcome {
+            code
+        } else {
+            0
+        };
+        Printed::new(
+            string
+                .escaped()
+                .and_then(|content| content.get(header..))
+                .unwrap_or_default(),
+            nested,
+            exit_code,
+        )
     }
 }
 
@@ -214,7 +265,8 @@ fn plain_outcome(start: &str, end: &str) -> Outcome {
 
 fn is_refusal(end: &str) -> bool {
     // Newer versions wrap the message in a Rust error's debug form.
-    end.trim_end_matches(|c: char| !c.is_alphabetic()).ends_with("rejected: blocked by policy")
+    end.trim_end_matches(|c: char| !c.is_alphabetic())
+        .ends_with("rejected: blocked by policy")
 }
 
 #[cfg(test)]
@@ -225,35 +277,57 @@ mod tests {
 
     fn read(output: &Value) -> (Outcome, String) {
         let payload = json!({"call_id": "c", "output": output}).to_string();
-        let output = Output::decode(b"function_call_output", Json::new(payload.as_bytes())).unwrap();
+        let output =
+            Output::decode(b"function_call_output", Json::new(payload.as_bytes())).unwrap();
         (output.outcome.clone(), output.printed().tail())
     }
 
     fn cell(printed: &[&str]) -> Value {
-        let texts = ["Script completed\nWall time 0.1 seconds\nOutput:\n"].iter().chain(printed);
-        texts.map(|text| json!({"type": "input_text", "text": text})).collect()
+        let texts = ["Script completed\nWall time 0.1 seconds\nOutput:\n"]
+            .iter()
+            .chain(printed);
+        texts
+            .map(|text| json!({"type": "input_text", "text": text}))
+            .collect()
     }
 
     #[test]
     fn a_commands_own_text_is_never_a_status() {
         let posing = "Process running with session ID 7\naborted by user";
-        let direct = json!(format!("Wall time: 1 seconds\nProcess exited with code 0\nOutput:\n{posing}"));
+        let direct = json!(format!(
+            "Wall time: 1 seconds\nProcess exited with code 0\nOutput:\n{posing}"
+        ));
         assert_eq!(read(&direct), (Outcome::Exited(0), posing.to_owned()));
         assert_eq!(read(&cell(&[posing])).0, Outcome::Answered);
-        let nested = json!({"chunk_id": "a", "exit_code": 0, "output": r#"x,"session_id":7"#}).to_string();
+        let nested =
+            json!({"chunk_id": "a", "exit_code": 0, "output": r#"x,"session_id":7"#}).to_string();
         assert_eq!(read(&cell(&[&nested])).0, Outcome::Exited(0));
     }
 
     #[test]
     fn every_era_of_status_is_read() {
-        let old = json!({"output": "no\n", "metadata": {"exit_code": 2, "duration_seconds": 0.5}}).to_string();
+        let old = json!({"output": "no\n", "metadata": {"exit_code": 2, "duration_seconds": 0.5}})
+            .to_string();
         assert_eq!(read(&json!(old)), (Outcome::Exited(2), "no\n".to_owned()));
         let running = json!({"chunk_id": "a", "session_id": 7, "output": "hi"}).to_string();
-        assert_eq!(read(&cell(&[&running])), (Outcome::Running(Handle::Process(7)), "hi".to_owned()));
-        for aborted in ["aborted", "aborted by user after 8.2s", "Wall time: 8.2 seconds\naborted by user"] {
+        assert_eq!(
+            read(&cell(&[&running])),
+            (Outcome::Running(Handle::Process(7)), "hi".to_owned())
+        );
+        for aborted in [
+            "aborted",
+            "aborted by user after 8.2s",
+            "Wall time: 8.2 seconds\naborted by user",
+        ] {
             assert_eq!(read(&json!(aborted)).0, Outcome::Aborted);
         }
-        assert_eq!(read(&json!("`dir` rejected: blocked by policy")).0, Outcome::Refused);
-        assert_eq!(read(&json!(r#"{"status":{},"timed_out":true}"#)).0, Outcome::NoNews);
+        assert_eq!(
+            read(&json!("`dir` rejected: blocked by policy")).0,
+            Outcome::Refused
+        );
+        assert_eq!(
+            read(&json!(r#"{"status":{},"timed_out":true}"#)).0,
+            Outcome::NoNews
+        );
     }
 }

@@ -89,7 +89,11 @@ impl Reader {
     /// Reads a last line that has no newline.
     pub fn finish(&mut self, rest: &[u8], sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
         self.searched.end_with(rest);
-        if rest.is_empty() { Ok(()) } else { self.read_line(rest, false, sink) }
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            self.read_line(rest, false, sink)
+        }
     }
 
     fn has_records(&self) -> bool {
@@ -110,27 +114,43 @@ impl Reader {
         let is_cut = self.has_records() && self.lost >= MANY_LOST.max(self.records / MANY_LOST);
         let signs = [
             (self.is_recoded, Mangled::RECODED),
-            (self.has_bare_events && !self.has_envelopes, Mangled::UNWRAPPED),
+            (
+                self.has_bare_events && !self.has_envelopes,
+                Mangled::UNWRAPPED,
+            ),
             (is_cut, Mangled::CUT),
         ];
-        signs.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, cause)| Err(cause))
+        signs
+            .into_iter()
+            .find(|(holds, _)| *holds)
+            .map_or(Ok(()), |(_, cause)| Err(cause))
     }
 
     fn check_length(&self, length: usize) -> Result<()> {
         if length > LONGEST_LINE {
-            bail!("the line at byte {} is longer than the limit of {} MiB", self.offset, LONGEST_LINE >> 20);
+            bail!(
+                "the line at byte {} is longer than the limit of {} MiB",
+                self.offset,
+                LONGEST_LINE >> 20
+            );
         }
         Ok(())
     }
 
-    fn read_line(&mut self, raw: &[u8], terminated: bool, sink: &mut impl FnMut(Record<'_>)) -> Result<()> {
+    fn read_line(
+        &mut self,
+        raw: &[u8],
+        terminated: bool,
+        sink: &mut impl FnMut(Record<'_>),
+    ) -> Result<()> {
         let found = std::mem::take(&mut self.searched);
         self.check_length(raw.len())?;
         self.stray_lines += 1;
         self.damage.invalid_utf8 += u64::from(found.has_invalid_utf8);
         // Quotes inside strings are escaped, so a second opening is structure: a retry, or nested JSON.
         let line = raw.trim_ascii_end();
-        let opens_once = || found.possible_timestamps == 1 || RECORD_START.find(&line[1..]).is_none();
+        let opens_once =
+            || found.possible_timestamps == 1 || RECORD_START.find(&line[1..]).is_none();
         let looks_whole = terminated && line.ends_with(b"}") && opens_once();
         match Envelope::glance(line).filter(|_| looks_whole) {
             Some(envelope) => self.emit(&envelope, 0, sink),
@@ -140,7 +160,10 @@ impl Reader {
         self.line = self.line.map(|line| line + 1);
         if self.stray_lines > MOST_STRAY_LINES {
             self.require_records()?;
-            bail!("{MOST_STRAY_LINES} lines in a row before byte {} are not records of a rollout", self.offset);
+            bail!(
+                "{MOST_STRAY_LINES} lines in a row before byte {} are not records of a rollout",
+                self.offset
+            );
         }
         Ok(())
     }
@@ -162,8 +185,9 @@ impl Reader {
             return self.emit(&envelope, indent, sink);
         }
         // A write was cut short and tried again, two writers met, or something was put around the record.
-        let starts =
-            RECORD_START.find_iter(line).filter(|start| *start > 0 && Envelope::glance(&line[*start..]).is_some());
+        let starts = RECORD_START
+            .find_iter(line)
+            .filter(|start| *start > 0 && Envelope::glance(&line[*start..]).is_some());
         let mut from = 0;
         for to in starts.chain([line.len()]) {
             let mut piece = &line[from..to];
@@ -180,14 +204,18 @@ impl Reader {
 
     fn note_torn(&mut self, piece: &[u8], following: &[u8]) {
         self.damage.torn += 1;
-        self.other_format.get_or_insert(NotARollout::with_text(piece));
+        self.other_format
+            .get_or_insert(NotARollout::with_text(piece));
         self.is_recoded = self.is_recoded || refusal::is_recoded(piece);
         let was_retried = following.starts_with(piece);
         let body = Envelope::glance(piece).as_ref().and_then(decode::body);
-        let harmless =
-            matches!(body, Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. }));
+        let harmless = matches!(
+            body,
+            Some(Body::Usage(_) | Body::StreamEnded | Body::Thought | Body::MessageEvent { .. })
+        );
         // Stray text, such as the fence around a pasted log, was never part of a record.
-        let is_stray = !piece.starts_with(b"{") && !piece.ends_with(b"}") && piece.len() <= LONGEST_STRAY;
+        let is_stray =
+            !piece.starts_with(b"{") && !piece.ends_with(b"}") && piece.len() <= LONGEST_STRAY;
         self.lost += u64::from(following.is_empty() && piece.starts_with(b"{\""));
         if !was_retried && !harmless && !is_stray {
             self.damage.last_loss = Some(self.offset);
@@ -204,8 +232,10 @@ impl Reader {
                 body
             }
             None => {
-                self.other_format.get_or_insert_with(|| NotARollout::with_object(envelope));
-                self.has_bare_events |= envelope.form == Form::Bare && decode::is_event(envelope.kind);
+                self.other_format
+                    .get_or_insert_with(|| NotARollout::with_object(envelope));
+                self.has_bare_events |=
+                    envelope.form == Form::Bare && decode::is_event(envelope.kind);
                 self.damage.unknown_at_end += 1;
                 if envelope.form == Form::Bare || !self.has_records() {
                     return;
@@ -214,7 +244,16 @@ impl Reader {
                 Body::Other
             }
         };
-        let mark = Mark { at: envelope.at, offset: self.offset + indent as u64, line: self.line };
-        sink(Record { mark, form: envelope.form, body, source: (envelope.kind, envelope.payload) });
+        let mark = Mark {
+            at: envelope.at,
+            offset: self.offset + indent as u64,
+            line: self.line,
+        };
+        sink(Record {
+            mark,
+            form: envelope.form,
+            body,
+            source: (envelope.kind, envelope.payload),
+        });
     }
 }

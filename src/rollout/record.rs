@@ -215,12 +215,18 @@ impl Usage<'_> {
 
     /// The size of the latest request with its reply.
     pub fn tokens(&self) -> Option<u64> {
-        self.info().get("last_token_usage").get("total_tokens").number()
+        self.info()
+            .get("last_token_usage")
+            .get("total_tokens")
+            .number()
     }
 
     /// 0.98 does not, and 0.107 does.
     pub fn names_its_limit(&self) -> bool {
-        Json::new(&self.0).get("rate_limits").members().any(|(key, _)| key == b"limit_id")
+        Json::new(&self.0)
+            .get("rate_limits")
+            .members()
+            .any(|(key, _)| key == b"limit_id")
     }
 
     pub fn context_window(&self) -> Option<u64> {
@@ -229,12 +235,20 @@ impl Usage<'_> {
 
     /// The usage limit that is used up, if one is. Of two, the one that resets later.
     pub fn exhausted_limit(&self, at: Option<Time>) -> Option<ExhaustedLimit> {
-        let windows = Json::new(&self.0).get("rate_limits").pick(["primary", "secondary"]);
-        let full = windows.into_iter().filter(|window| window.get("used_percent").number() >= Some(100.0));
+        let windows = Json::new(&self.0)
+            .get("rate_limits")
+            .pick(["primary", "secondary"]);
+        let full = windows
+            .into_iter()
+            .filter(|window| window.get("used_percent").number() >= Some(100.0));
         full.map(|window| {
-            let [absolute, relative] = window.pick(["resets_at", "resets_in_seconds"]).map(Json::number::<u64>);
+            let [absolute, relative] = window
+                .pick(["resets_at", "resets_in_seconds"])
+                .map(Json::number::<u64>);
             let from_now = || Some(at? + std::time::Duration::from_secs(relative?));
-            ExhaustedLimit { resets_at: absolute.map(Time::from_unix_seconds).or_else(from_now) }
+            ExhaustedLimit {
+                resets_at: absolute.map(Time::from_unix_seconds).or_else(from_now),
+            }
         })
         .max()
     }

@@ -16,16 +16,24 @@ pub fn is_needed(start: &[u8]) -> bool {
 
 /// `pzstd` begins with a frame that is to be skipped.
 fn is_zstd(start: &[u8]) -> bool {
-    matches!(start, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+    matches!(
+        start,
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]
+    )
 }
 
 pub fn unpacked<'a>(input: impl Read + 'a) -> io::Result<impl Read + 'a> {
     let mut input = BufReader::new(input);
     let plain: Box<dyn Read> = match is_zstd(input.fill_buf()?) {
-        true => Box::new(Zstd { decoder: zstd::Decoder::with_buffer(input.take(u64::MAX))?, unpacked: 0 }),
+        true => Box::new(Zstd {
+            decoder: zstd::Decoder::with_buffer(input.take(u64::MAX))?,
+            unpacked: 0,
+        }),
         false => Box::new(input),
     };
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(plain))
+    Ok(DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(plain))
 }
 
 struct Zstd<R> {
@@ -36,13 +44,19 @@ struct Zstd<R> {
 
 impl<R: BufRead> Read for Zstd<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let explain =
-            |error: io::Error| io::Error::new(error.kind(), format!("its zstd data is cut short or damaged: {error}"));
+        let explain = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("its zstd data is cut short or damaged: {error}"),
+            )
+        };
         let read = self.decoder.read(buffer).map_err(explain)?;
         self.unpacked += read as u64;
         let packed = u64::MAX - self.decoder.get_ref().limit();
         if self.unpacked > ALWAYS_UNPACKED && self.unpacked / MOST_GROWTH > packed {
-            return Err(io::Error::other(format!("it unpacks to more than the limit of {MOST_GROWTH} times its size")));
+            return Err(io::Error::other(format!(
+                "it unpacks to more than the limit of {MOST_GROWTH} times its size"
+            )));
         }
         Ok(read)
     }

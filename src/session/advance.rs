@@ -29,10 +29,14 @@ impl Turn {
             // Without markers, what follows the answer and a new context is a compaction or the next turn.
             Body::Context(_) if self.ends_unmarked() => return self.complete(None, self.last_at),
             // A compaction's own summary reads like an answer, but is followed by its record at once.
-            Body::Compacted if self.ends_unmarked() && between(self.last_at, mark.at) > Some(AT_ONCE) => {
+            Body::Compacted
+                if self.ends_unmarked() && between(self.last_at, mark.at) > Some(AT_ONCE) =>
+            {
                 return self.complete(None, self.last_at);
             }
-            Body::Context(_) if self.stage == Stage::Preparing => self.progress(Stage::Admitting, mark),
+            Body::Context(_) if self.stage == Stage::Preparing => {
+                self.progress(Stage::Admitting, mark)
+            }
             Body::Context(_) if self.era == Era::Unmarked => self.usages = 0,
             Body::ReviewStarted => self.progress(Stage::Reviewing, mark),
             Body::ReviewEnded { has_result } => {
@@ -47,7 +51,12 @@ impl Turn {
                 self.error = error.clone().or(self.error.take());
                 self.complete(message.as_deref(), mark.at);
             }
-            Body::TurnAborted(reason) => self.ending = Some(Ending::Aborted { reason: *reason, at: mark.at }),
+            Body::TurnAborted(reason) => {
+                self.ending = Some(Ending::Aborted {
+                    reason: *reason,
+                    at: mark.at,
+                })
+            }
             Body::Error(failure) => self.error = Some(failure.clone()),
             Body::Usage(usage) => {
                 (self.usages, self.last_usage_at) = (self.usages + 1, mark.at);
@@ -55,12 +64,15 @@ impl Turn {
                 usage.keep_in(&mut self.usage);
             }
             Body::StreamEnded => self.stream_ended = true,
-            Body::Finished(finished) if self.finished.len() < MOST_FINISHED => self.finished.push(finished.clone()),
+            Body::Finished(finished) if self.finished.len() < MOST_FINISHED => {
+                self.finished.push(finished.clone())
+            }
             // A review's parent is sent copies of some of the child's records.
             _ if self.stage == Stage::Reviewing => {}
             Body::Prompt => self.on_prompt(mark),
             Body::UserItem(item) => self.on_user_item(*item, mark),
-            Body::Thought | Body::Search if self.stage == (Stage::Calling { answering: false }) => {}
+            Body::Thought | Body::Search if self.stage == (Stage::Calling { answering: false }) => {
+            }
             Body::Search => {
                 self.polling = None;
                 self.on_model_item(Stage::Requested, mark);
@@ -80,12 +92,19 @@ impl Turn {
     }
 
     fn complete(&mut self, message: Option<&str>, at: Option<Time>) {
-        let message = message.filter(|message| !message.is_empty()).map(str::to_owned);
+        let message = message
+            .filter(|message| !message.is_empty())
+            .map(str::to_owned);
         self.ending = Some(Ending::Completed { message, at });
     }
 
     fn enter(&mut self, stage: Stage, mark: Mark) {
-        (self.stage, self.stage_began, self.usages, self.last_usage_at) = (stage, mark, 0, None);
+        (
+            self.stage,
+            self.stage_began,
+            self.usages,
+            self.last_usage_at,
+        ) = (stage, mark, 0, None);
     }
 
     fn progress(&mut self, stage: Stage, mark: Mark) {
@@ -116,8 +135,9 @@ impl Turn {
     }
 
     fn on_message(&mut self, phase: Option<Phase>, empty: bool, mark: Mark) {
-        let is_same_response =
-            self.stage == Stage::Calling { answering: false } && !self.stream_ended && self.era != Era::Bare;
+        let is_same_response = self.stage == Stage::Calling { answering: false }
+            && !self.stream_ended
+            && self.era != Era::Bare;
         match phase {
             _ if is_same_response => return,
             Some(Phase::FinalAnswer) => {
@@ -151,12 +171,16 @@ impl Turn {
             self.polling = None;
             self.repeats.note_call(call);
         }
-        let sends_input =
-            step.task.is_some() && call.actions().any(|action| matches!(action, Action::Poll { types: true, .. }));
+        let sends_input = step.task.is_some()
+            && call
+                .actions()
+                .any(|action| matches!(action, Action::Poll { types: true, .. }));
         if self.stage != (Stage::Calling { answering: false }) {
             self.on_model_item(Stage::Calling { answering: false }, mark);
         }
-        if self.polling.is_none() || sends_input && step.task.as_ref().is_some_and(|task| task.empty_polls == 0) {
+        if self.polling.is_none()
+            || sends_input && step.task.as_ref().is_some_and(|task| task.empty_polls == 0)
+        {
             self.quiet_since = mark.at;
         }
         if self.batch.len() < LARGEST_BATCH {
@@ -166,7 +190,11 @@ impl Turn {
 
     /// Notes a read that follows an empty poll, and returns whether the same one has before.
     fn repeats_a_look(&mut self, call: &Call) -> bool {
-        let is_quiet = self.polling.as_ref().and_then(Polling::task).is_some_and(|task| task.empty_polls > 0);
+        let is_quiet = self
+            .polling
+            .as_ref()
+            .and_then(Polling::task)
+            .is_some_and(|task| task.empty_polls > 0);
         if !is_quiet || !call.only_reads() {
             return false;
         }
@@ -179,10 +207,9 @@ impl Turn {
     }
 
     fn on_output(&mut self, output: &Output<'_>, mark: Mark, running: &mut Running) {
-        let index = self
-            .batch
-            .iter()
-            .position(|step| step.answer.is_none() && (step.call.id == output.call_id || output.call_id.is_empty()));
+        let index = self.batch.iter().position(|step| {
+            step.answer.is_none() && (step.call.id == output.call_id || output.call_id.is_empty())
+        });
         if self.stage == (Stage::Calling { answering: false }) {
             // From 0.66 to 0.98 the `token_count` at a stream's end stands between a call and its output.
             self.calls_are_timed = self.stream_ended;
@@ -194,16 +221,32 @@ impl Turn {
             }
             return;
         };
-        self.batch[index].answer = Some(Answer { at: mark.at, outcome: output.outcome.clone(), wall: output.wall });
+        self.batch[index].answer = Some(Answer {
+            at: mark.at,
+            outcome: output.outcome.clone(),
+            wall: output.wall,
+        });
         if output.outcome == Outcome::Aborted
-            || self.batch.front().is_some_and(|first| index > 0 && first.answer.is_some())
+            || self
+                .batch
+                .front()
+                .is_some_and(|first| index > 0 && first.answer.is_some())
         {
             self.stage = Stage::Calling { answering: true };
             return;
         }
-        let Some(mut step) = self.batch.remove(index) else { return };
+        let Some(mut step) = self.batch.remove(index) else {
+            return;
+        };
         self.steps += 1;
-        self.enter(if self.batch.is_empty() { Stage::Requested } else { Stage::Calling { answering: true } }, mark);
+        self.enter(
+            if self.batch.is_empty() {
+                Stage::Requested
+            } else {
+                Stage::Calling { answering: true }
+            },
+            mark,
+        );
         match step.task.take() {
             Some(polled) => {
                 let task = running.note_poll(&polled, output, mark.at);
@@ -211,7 +254,9 @@ impl Turn {
                 step.task = task.or(Some(polled));
                 self.on_poll_answered(&step, news, mark);
             }
-            None if output.outcome == Outcome::NoNews => self.on_poll_answered(&step, Some(false), mark),
+            None if output.outcome == Outcome::NoNews => {
+                self.on_poll_answered(&step, Some(false), mark)
+            }
             None if self.polling.is_some() && (step.is_aside || passes_time(&step.call)) => {}
             None => self.on_work_answered(&step, output, mark, running),
         }
@@ -226,12 +271,26 @@ impl Turn {
         if news != Some(false) {
             self.quiet_since = mark.at;
         }
-        let (first, from_step) =
-            self.polling.take().map_or((step.sent, self.steps), |polling| (polling.first, polling.from_step));
-        self.polling = news.map(|_| Polling { step: step.clone(), first, from_step });
+        let (first, from_step) = self
+            .polling
+            .take()
+            .map_or((step.sent, self.steps), |polling| {
+                (polling.first, polling.from_step)
+            });
+        self.polling = news.map(|_| Polling {
+            step: step.clone(),
+            first,
+            from_step,
+        });
     }
 
-    fn on_work_answered(&mut self, step: &Step, output: &Output<'_>, mark: Mark, running: &mut Running) {
+    fn on_work_answered(
+        &mut self,
+        step: &Step,
+        output: &Output<'_>,
+        mark: Mark,
+        running: &mut Running,
+    ) {
         (self.quiet_since, self.polling) = (mark.at, None);
         running.note_answer(step, output, &self.finished);
         if output.outcome == Outcome::Refused {
@@ -243,14 +302,25 @@ impl Turn {
         let failure = match output.outcome {
             Outcome::Failed | Outcome::Refused | Outcome::Exited(..=-1 | 1..) => Some(true),
             Outcome::Answered if !step.call.is_cell() => None,
-            Outcome::Answered if self.finished.is_empty() => output.printed().reads_like_failure().then_some(false),
-            Outcome::Answered => self.finished.iter().any(|finished| finished.failed).then_some(true),
+            Outcome::Answered if self.finished.is_empty() => {
+                output.printed().reads_like_failure().then_some(false)
+            }
+            Outcome::Answered => self
+                .finished
+                .iter()
+                .any(|finished| finished.failed)
+                .then_some(true),
             _ => None,
         };
         match failure {
             Some(proven) => {
                 let printed = output.printed().into_owned();
-                let failed = Failed { sent: step.sent, printed, proven, step: self.steps };
+                let failed = Failed {
+                    sent: step.sent,
+                    printed,
+                    proven,
+                    step: self.steps,
+                };
                 self.repeats.note_failure(&step.call, failed);
             }
             None => self.repeats.note_success(&step.call),
@@ -260,7 +330,10 @@ impl Turn {
 
 /// A sleep, or a look at the list of agents, between polls.
 fn passes_time(call: &Call) -> bool {
-    call.only_waits() && !call.actions().any(|action| matches!(action, Action::AwaitAgents(_)))
+    call.only_waits()
+        && !call
+            .actions()
+            .any(|action| matches!(action, Action::AwaitAgents(_)))
 }
 
 /// Signs that the writer marks its turns, for a fold that has missed the marker itself.

@@ -118,8 +118,15 @@ impl Session {
 
     /// A fold that will begin in the middle of the file that begins so.
     pub fn midway(header: Option<Header>, marks_turns: bool, notable: Duration) -> Self {
-        let forked = header.as_ref().is_some_and(|header| header.parent.is_some());
-        Self { header, beginning: Beginning::Midway { marks_turns }, forked, ..Self::new(notable) }
+        let forked = header
+            .as_ref()
+            .is_some_and(|header| header.parent.is_some());
+        Self {
+            header,
+            beginning: Beginning::Midway { marks_turns },
+            forked,
+            ..Self::new(notable)
+        }
     }
 
     pub fn id(&self) -> Option<&str> {
@@ -139,12 +146,17 @@ impl Session {
     /// Whether the call at this offset is open, or began work that still runs.
     pub fn awaits(&self, offset: u64) -> bool {
         self.running.began_at(offset)
-            || self.turn.as_ref().and_then(Turn::awaited_step).is_some_and(|step| step.sent.offset == offset)
+            || self
+                .turn
+                .as_ref()
+                .and_then(Turn::awaited_step)
+                .is_some_and(|step| step.sent.offset == offset)
     }
 
     /// Whether records before the first one folded could change how the last turn stands.
     pub fn lacks_history(&self) -> bool {
-        matches!(self.beginning, Beginning::Midway { .. }) && self.turn.as_ref().is_none_or(Turn::lacks_history)
+        matches!(self.beginning, Beginning::Midway { .. })
+            && self.turn.as_ref().is_none_or(Turn::lacks_history)
     }
 
     pub fn apply(&mut self, record: &Record<'_>) {
@@ -164,7 +176,10 @@ impl Session {
         if self.beginning == Beginning::NothingYet {
             self.beginning = Beginning::Midway { marks_turns: false };
         }
-        (self.first_at, self.last_at) = (self.first_at.or(record.mark.at), record.mark.at.or(self.last_at));
+        (self.first_at, self.last_at) = (
+            self.first_at.or(record.mark.at),
+            record.mark.at.or(self.last_at),
+        );
         self.records_nested_ends = matches!(record.form, Form::Paginated(_));
         if !matches!(record.body, Body::Other | Body::Header(_)) {
             self.advance_turn(record);
@@ -181,7 +196,9 @@ impl Session {
                 // An ancestor began earlier, and only a fork holds copies of its header, which may repeat.
                 // If the fork has lost its first line, such a copy is the first header.
                 let is_copier = header.parent == own.id && self.first_at >= header.started_at;
-                let is_younger = is_before(own.started_at, header.started_at) && own.parent != header.id && !is_copier;
+                let is_younger = is_before(own.started_at, header.started_at)
+                    && own.parent != header.id
+                    && !is_copier;
                 self.is_merged |= is_younger || is_misplaced && !self.forked;
                 self.forked = true;
             }
@@ -199,7 +216,11 @@ impl Session {
 
     /// `Some` if the record begins a turn.
     fn era_of_new_turn(&self, record: &Record<'_>) -> Option<Era> {
-        let unmarked = if record.form == Form::Bare { Era::Bare } else { Era::Unmarked };
+        let unmarked = if record.form == Form::Bare {
+            Era::Bare
+        } else {
+            Era::Unmarked
+        };
         let is_prompt = match record.body {
             Body::UserItem(UserItem::Text(_)) => record.form == Form::Bare,
             ref body => matches!(body, Body::Prompt),
@@ -208,10 +229,16 @@ impl Session {
             // A review's `task_started` is its child's, passed on.
             (Body::TurnStarted { .. }, Some(turn)) if turn.awaits_review_id() => None,
             (Body::TurnStarted { .. }, _) => Some(Era::Marked),
-            (Body::ReviewStarted, Some(turn)) if turn.is_open() && turn.stage == Stage::Preparing => None,
+            (Body::ReviewStarted, Some(turn))
+                if turn.is_open() && turn.stage == Stage::Preparing =>
+            {
+                None
+            }
             (Body::ReviewStarted, _) => Some(unmarked),
             (Body::Other | Body::Header(_), _) => None,
-            (_, None) if self.beginning == (Beginning::Midway { marks_turns: true }) => Some(Era::Marked),
+            (_, None) if self.beginning == (Beginning::Midway { marks_turns: true }) => {
+                Some(Era::Marked)
+            }
             (_, None) if self.beginning != Beginning::Header => Some(unmarked),
             (Body::Call(_), None) => Some(unmarked),
             (_, None) => is_prompt.then_some(unmarked),
@@ -223,27 +250,42 @@ impl Session {
     }
 
     fn begin_turn(&mut self, record: &Record<'_>, era: Era) {
-        let id = if let Body::TurnStarted { id } = &record.body { id.clone() } else { None };
+        let id = if let Body::TurnStarted { id } = &record.body {
+            id.clone()
+        } else {
+            None
+        };
         let previous = self.turn.take();
         let number = previous.as_ref().map_or(0, |turn| turn.number) + 1;
         let mut turn = Turn::new(number, id, era, record.mark);
         turn.inherited = self.is_inherited(record, turn.id.as_deref());
         turn.start_unseen = previous.is_none() && self.beginning != Beginning::Header;
-        if matches!(record.body, Body::TurnStarted { .. } | Body::Context(_) | Body::UserItem(UserItem::Preamble)) {
+        if matches!(
+            record.body,
+            Body::TurnStarted { .. } | Body::Context(_) | Body::UserItem(UserItem::Preamble)
+        ) {
             turn.stage = Stage::Preparing;
         }
-        turn.calls_are_timed =
-            self.header.as_ref().and_then(|header| header.version.as_deref()).is_none_or(times_calls);
+        turn.calls_are_timed = self
+            .header
+            .as_ref()
+            .and_then(|header| header.version.as_deref())
+            .is_none_or(times_calls);
         self.turn = Some(turn);
-        previous.into_iter().for_each(|previous| self.retire(previous, record.mark));
+        previous
+            .into_iter()
+            .for_each(|previous| self.retire(previous, record.mark));
     }
 
     fn is_inherited(&self, record: &Record<'_>, turn_id: Option<&str>) -> bool {
-        let Some(header) = self.header.as_ref().filter(|_| self.forked) else { return false };
+        let Some(header) = self.header.as_ref().filter(|_| self.forked) else {
+            return false;
+        };
         match (record.form, header.own_history_from) {
             (Form::Paginated(ordinal), Some(own)) => ordinal < own,
             _ => {
-                let [turn, thread] = [turn_id, header.id.as_deref()].map(|id| uuid::time_in_id(id?));
+                let [turn, thread] =
+                    [turn_id, header.id.as_deref()].map(|id| uuid::time_in_id(id?));
                 turn.is_some() && turn < thread
             }
         }
@@ -252,12 +294,15 @@ impl Session {
     /// Keeps a turn that is over if it was cut off, or interrupted after a notable wait.
     fn retire(&mut self, turn: Turn, next: Mark) {
         let began = self.header.as_ref().and_then(|header| header.started_at);
-        let in_copy = self.forked && between(began, turn.last_at).is_some_and(|span| span < COPY_TIME);
+        let in_copy =
+            self.forked && between(began, turn.last_at).is_some_and(|span| span < COPY_TIME);
         if turn.inherited || in_copy && turn.id.as_deref().is_none_or(|id| !uuid::is_uuid(id)) {
             return self.pairing.forget_from(turn.started.offset);
         }
         let end = match turn.interrupted_at() {
-            Some(at) if between(turn.waiting_since(), Some(at)) >= Some(self.notable) => PastEnd::Interrupted(at),
+            Some(at) if between(turn.waiting_since(), Some(at)) >= Some(self.notable) => {
+                PastEnd::Interrupted(at)
+            }
             None if turn.was_cut_off() => PastEnd::CutOff(next.at),
             _ => return,
         };
@@ -268,7 +313,11 @@ impl Session {
         if self.past.len() == MOST_PAST {
             self.past.pop_front();
         }
-        self.past.push_back(Past { turn, context: self.context.clone(), end });
+        self.past.push_back(Past {
+            turn,
+            context: self.context.clone(),
+            end,
+        });
     }
 
     /// The user took turns back, and with them whatever they were waiting for.
@@ -280,7 +329,10 @@ impl Session {
         if last.is_complete() {
             return;
         }
-        last.ending.get_or_insert(Ending::Aborted { reason: AbortReason::Replaced, at: last.last_at });
+        last.ending.get_or_insert(Ending::Aborted {
+            reason: AbortReason::Replaced,
+            at: last.last_at,
+        });
     }
 
     fn advance_turn(&mut self, record: &Record<'_>) {
@@ -298,14 +350,23 @@ impl Session {
             && turn.interrupted_at().is_none()
             && (!turn.is_open() || turn.waiting_since() > before.waiting_since())
         {
-            let wall = if let Body::Output(output) = &record.body { output.wall } else { None };
+            let wall = if let Body::Output(output) = &record.body {
+                output.wall
+            } else {
+                None
+            };
             let by = match record.body {
-                Body::Thought | Body::Search | Body::Message { .. } | Body::Call(_) => Arrival::Reply,
+                Body::Thought | Body::Search | Body::Message { .. } | Body::Call(_) => {
+                    Arrival::Reply
+                }
                 Body::Compacted => Arrival::Compaction,
                 _ => Arrival::Other,
             };
             // Tries that came good with nothing changed were asking after something, which is polling.
-            if !matches!(record.body, Body::Output(_)) || !before.retries_its_loop() || !turn.last_step_went_well() {
+            if !matches!(record.body, Body::Output(_))
+                || !before.retries_its_loop()
+                || !turn.last_step_went_well()
+            {
                 self.keep(before, PastEnd::Ended { at, wall, by });
             }
         }

@@ -30,7 +30,8 @@ impl Pairing {
             Some(_) if self.held >= MOST_HELD => self.has_dropped = true,
             Some(previous) => {
                 self.held += weight(&previous);
-                self.shadowed.extend(self.older.insert(previous.call.id.clone(), previous));
+                self.shadowed
+                    .extend(self.older.insert(previous.call.id.clone(), previous));
             }
             None => {}
         }
@@ -38,7 +39,11 @@ impl Pairing {
 
     /// An output without an id answers the latest call: Codex writes one when it cannot parse a call.
     pub fn close(&mut self, id: &str) {
-        if self.latest.take_if(|step| step.call.id == id || id.is_empty()).is_none() {
+        if self
+            .latest
+            .take_if(|step| step.call.id == id || id.is_empty())
+            .is_none()
+        {
             self.held -= self.older.remove(id).as_ref().map_or(0, weight);
         }
     }
@@ -46,12 +51,20 @@ impl Pairing {
     /// Drops the calls from `offset` on, which were a copy of another session's.
     pub fn forget_from(&mut self, offset: u64) {
         self.latest.take_if(|step| step.sent.offset >= offset);
-        self.held -=
-            self.older.extract_if(|_, step| step.sent.offset >= offset).map(|(_, step)| weight(&step)).sum::<usize>();
+        self.held -= self
+            .older
+            .extract_if(|_, step| step.sent.offset >= offset)
+            .map(|(_, step)| weight(&step))
+            .sum::<usize>();
     }
 
     pub fn unanswered(&self) -> Vec<&Step> {
-        let mut steps: Vec<_> = self.older.values().chain(&self.shadowed).chain(&self.latest).collect();
+        let mut steps: Vec<_> = self
+            .older
+            .values()
+            .chain(&self.shadowed)
+            .chain(&self.latest)
+            .collect();
         steps.sort_by_key(|step| step.sent.offset);
         steps
     }

@@ -26,7 +26,11 @@ pub struct Repeat {
 #[derive(Clone, Debug)]
 pub enum Repeated {
     /// A call and the end of its result. `proven` is false where only the text suggests a failure.
-    Failure { call: Arc<Call>, result: String, proven: bool },
+    Failure {
+        call: Arc<Call>,
+        result: String,
+        proven: bool,
+    },
     /// A Stop hook sends the answer back with the same message.
     HookPrompt,
     /// The context is compacted, with the same calls each time between.
@@ -74,18 +78,31 @@ struct Cycle {
 impl Repeats {
     /// The loop that the turn is in now.
     pub fn looping(&self) -> Option<&Repeat> {
-        let cycle = self.cycle.iter().filter(|cycle| cycle.is_on_course()).map(|cycle| &cycle.repeat);
-        self.tracked.last().into_iter().chain(cycle).find(|repeat| repeat.tries >= TRIES)
+        let cycle = self
+            .cycle
+            .iter()
+            .filter(|cycle| cycle.is_on_course())
+            .map(|cycle| &cycle.repeat);
+        self.tracked
+            .last()
+            .into_iter()
+            .chain(cycle)
+            .find(|repeat| repeat.tries >= TRIES)
     }
 
     /// The step count from which something is still being counted.
     pub fn counting_from(&self) -> Option<u64> {
-        let tracked = (!self.tracked.is_empty() || !self.unweighed.is_empty()).then_some(self.tracked_from);
-        tracked.into_iter().chain(self.cycle.as_ref().map(|cycle| cycle.from_step)).min()
+        let tracked =
+            (!self.tracked.is_empty() || !self.unweighed.is_empty()).then_some(self.tracked_from);
+        tracked
+            .into_iter()
+            .chain(self.cycle.as_ref().map(|cycle| cycle.from_step))
+            .min()
     }
 
     pub fn note_call(&mut self, call: &Call) {
-        self.cycle.take_if(|cycle| cycle.current.len() == LONGEST_CYCLE);
+        self.cycle
+            .take_if(|cycle| cycle.current.len() == LONGEST_CYCLE);
         if let Some(cycle) = &mut self.cycle {
             cycle.current.push(call.digest());
         }
@@ -96,7 +113,11 @@ impl Repeats {
             return self.weigh_success(call);
         }
         self.unweighed.push(Attempt::Success(call.clone()));
-        let successes = self.unweighed.iter().rev().take_while(|attempt| matches!(attempt, Attempt::Success(_)));
+        let successes = self
+            .unweighed
+            .iter()
+            .rev()
+            .take_while(|attempt| matches!(attempt, Attempt::Success(_)));
         if successes.count() as u64 >= PATIENCE {
             self.unweighed.clear();
         }
@@ -107,7 +128,10 @@ impl Repeats {
             self.tracked_from = failed.step;
         }
         self.unweighed.push(Attempt::Failure(call.clone(), failed));
-        let failures = self.unweighed.iter().filter(|attempt| matches!(attempt, Attempt::Failure(..)));
+        let failures = self
+            .unweighed
+            .iter()
+            .filter(|attempt| matches!(attempt, Attempt::Failure(..)));
         // A failure may turn out to be a poll, which also ends a cycle.
         if !self.tracked.is_empty() || self.cycle.is_some() || failures.count() as u64 >= TRIES {
             self.weigh();
@@ -145,33 +169,74 @@ impl Repeats {
             self.tracked.iter_mut().for_each(|repeat| repeat.tries = 0);
         }
         let result = excerpt(&failed.printed.last_line(), 200);
-        self.note_try(Repeated::Failure { call, result, proven: failed.proven }, digest, failed.sent, failed.step);
+        self.note_try(
+            Repeated::Failure {
+                call,
+                result,
+                proven: failed.proven,
+            },
+            digest,
+            failed.sent,
+            failed.step,
+        );
     }
 
     fn note_try(&mut self, what: Repeated, digest: u64, mark: Mark, step_count: u64) {
         if self.tracked.is_empty() {
             self.tracked_from = step_count;
         }
-        let known =
-            self.tracked.iter().position(|repeat| repeat.digest == digest).map(|index| self.tracked.remove(index));
-        let repeat = known.filter(|known| known.tries > 0).unwrap_or(Repeat { what, tries: 0, first: mark, digest });
+        let known = self
+            .tracked
+            .iter()
+            .position(|repeat| repeat.digest == digest)
+            .map(|index| self.tracked.remove(index));
+        let repeat = known.filter(|known| known.tries > 0).unwrap_or(Repeat {
+            what,
+            tries: 0,
+            first: mark,
+            digest,
+        });
         if self.tracked.len() == MOST_TRACKED {
             self.tracked.remove(0);
         }
-        self.tracked.push(Repeat { tries: repeat.tries + 1, ..repeat });
+        self.tracked.push(Repeat {
+            tries: repeat.tries + 1,
+            ..repeat
+        });
         self.steps_since_try = 0;
     }
 
     pub fn note_compaction(&mut self, mark: Mark, step_count: u64) {
         self.weigh();
-        let repeat = Repeat { what: Repeated::Compaction, tries: 1, first: mark, digest: 0 };
-        let fresh = Cycle { repeat, from_step: step_count, previous: None, current: Vec::new() };
+        let repeat = Repeat {
+            what: Repeated::Compaction,
+            tries: 1,
+            first: mark,
+            digest: 0,
+        };
+        let fresh = Cycle {
+            repeat,
+            from_step: step_count,
+            previous: None,
+            current: Vec::new(),
+        };
         self.cycle = Some(match self.cycle.take() {
             Some(cycle) if cycle.previous.is_none() || cycle.is_on_course() => {
-                let repeat = Repeat { tries: cycle.repeat.tries + 1, ..cycle.repeat };
-                Cycle { repeat, previous: Some(cycle.current), current: Vec::new(), ..cycle }
+                let repeat = Repeat {
+                    tries: cycle.repeat.tries + 1,
+                    ..cycle.repeat
+                };
+                Cycle {
+                    repeat,
+                    previous: Some(cycle.current),
+                    current: Vec::new(),
+                    ..cycle
+                }
             }
-            Some(cycle) => Cycle { previous: Some(cycle.current), ..fresh },
+            Some(cycle) => Cycle {
+                previous: Some(cycle.current),
+                ..fresh
+            },
             None => fresh,
         });
     }
@@ -179,7 +244,8 @@ impl Repeats {
     /// The model has stopped trying, and has given its answer.
     pub fn forget_failures(&mut self) {
         self.unweighed.clear();
-        self.tracked.retain(|repeat| !matches!(repeat.what, Repeated::Failure { .. }));
+        self.tracked
+            .retain(|repeat| !matches!(repeat.what, Repeated::Failure { .. }));
     }
 
     /// Something came between the tries: a prompt, a poll or a sleep.
@@ -192,6 +258,8 @@ impl Repeats {
 
 impl Cycle {
     fn is_on_course(&self) -> bool {
-        self.previous.as_ref().is_some_and(|previous| self.current.iter().all(|call| previous.contains(call)))
+        self.previous
+            .as_ref()
+            .is_some_and(|previous| self.current.iter().all(|call| previous.contains(call)))
     }
 }

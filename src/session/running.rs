@@ -64,27 +64,46 @@ impl Running {
             Action::Poll { handle, .. } => Some(handle.clone()),
             _ => None,
         })?;
-        let latest_process = || self.tasks.keys().rfind(|handle| matches!(handle, Handle::Process(_))).cloned();
+        let latest_process = || {
+            self.tasks
+                .keys()
+                .rfind(|handle| matches!(handle, Handle::Process(_)))
+                .cloned()
+        };
         let handle = match (handle, &self.relay) {
             (Some(cell), Some((relay, polled))) if cell == *relay => polled.clone(),
             (handle, _) => handle.or_else(latest_process)?,
         };
         if !self.tasks.contains_key(&handle) {
-            let task = self.claim(&handle, Link::Inferred).unwrap_or_else(|| Task::new(handle.clone(), None));
+            let task = self
+                .claim(&handle, Link::Inferred)
+                .unwrap_or_else(|| Task::new(handle.clone(), None));
             self.insert(task);
         }
         self.tasks.get(&handle).cloned()
     }
 
     pub fn began_at(&self, offset: u64) -> bool {
-        self.tasks.values().filter_map(|task| task.origin.as_ref()).any(|origin| origin.sent.offset == offset)
+        self.tasks
+            .values()
+            .filter_map(|task| task.origin.as_ref())
+            .any(|origin| origin.sent.offset == offset)
     }
 
     /// Notes the answer to a poll. Returns the task as it now stands, unless it has ended.
-    pub fn note_poll(&mut self, polled: &Task, output: &Output<'_>, at: Option<Time>) -> Option<Arc<Task>> {
+    pub fn note_poll(
+        &mut self,
+        polled: &Task,
+        output: &Output<'_>,
+        at: Option<Time>,
+    ) -> Option<Arc<Task>> {
         let mut task = Arc::unwrap_or_clone(self.tasks.shift_remove(&polled.handle)?);
         task.polls += 1;
-        task.empty_polls = if task.note_text(output, at) { 0 } else { task.empty_polls + 1 };
+        task.empty_polls = if task.note_text(output, at) {
+            0
+        } else {
+            task.empty_polls + 1
+        };
         match (&output.outcome, &task.handle) {
             (Outcome::Running(cell @ Handle::Cell(_)), Handle::Process(_)) => {
                 self.relay = Some((cell.clone(), task.handle.clone()));
@@ -110,8 +129,15 @@ impl Running {
             Outcome::Answered if may_hide => Handle::Process(0),
             _ => return,
         };
-        let origin = Origin { call: step.call.clone(), sent: step.sent, link: Link::Stated };
-        let mut task = Task { finished: finished.to_vec(), ..Task::new(handle, Some(origin)) };
+        let origin = Origin {
+            call: step.call.clone(),
+            sent: step.sent,
+            link: Link::Stated,
+        };
+        let mut task = Task {
+            finished: finished.to_vec(),
+            ..Task::new(handle, Some(origin))
+        };
         task.note_text(output, step.answer.as_ref().and_then(|answer| answer.at));
         match output.outcome {
             Outcome::Running(Handle::Process(_)) if may_hide => self.hold(task.clone(), elapsed),
@@ -125,7 +151,8 @@ impl Running {
     pub fn note_listed(&mut self, ids: &[u64]) {
         for handle in ids.iter().copied().map(Handle::Process) {
             if !self.tasks.contains_key(&handle) {
-                self.claim(&handle, Link::Stated).map(|task| self.insert(task));
+                self.claim(&handle, Link::Stated)
+                    .map(|task| self.insert(task));
             }
         }
     }
@@ -134,10 +161,18 @@ impl Running {
         if self.tasks.is_empty() {
             return;
         }
-        if let Work::Command { process: Some(id), .. } = finished.work {
+        if let Work::Command {
+            process: Some(id), ..
+        } = finished.work
+        {
             self.tasks.shift_remove(&Handle::Process(id));
         }
-        let cells = self.tasks.values_mut().rev().take(8).filter(|task| matches!(task.handle, Handle::Cell(_)));
+        let cells = self
+            .tasks
+            .values_mut()
+            .rev()
+            .take(8)
+            .filter(|task| matches!(task.handle, Handle::Cell(_)));
         for cell in cells.filter(|cell| cell.finished.len() < MOST_FINISHED) {
             Arc::make_mut(cell).finished.push(finished.clone());
         }
@@ -153,14 +188,28 @@ impl Running {
     /// Gives an id that no output has shown to the latest cell that ran as long as a command's yield.
     fn claim(&self, handle: &Handle, link: Link) -> Option<Task> {
         let outlasted_a_yield = |(task, elapsed): &&(Task, Duration)| {
-            let invocations = task.origin.iter().flat_map(|origin| &origin.call.plan().invocations);
+            let invocations = task
+                .origin
+                .iter()
+                .flat_map(|origin| &origin.call.plan().invocations);
             let mut commands = invocations.filter(|one| one.is_command());
-            commands.any(|command| command.yields_after.is_some_and(|limit| *elapsed >= limit.mul_f64(0.9)))
+            commands.any(|command| {
+                command
+                    .yields_after
+                    .is_some_and(|limit| *elapsed >= limit.mul_f64(0.9))
+            })
         };
-        let (task, _) =
-            self.unclaimed.iter().rfind(outlasted_a_yield).filter(|_| matches!(handle, Handle::Process(_)))?;
+        let (task, _) = self
+            .unclaimed
+            .iter()
+            .rfind(outlasted_a_yield)
+            .filter(|_| matches!(handle, Handle::Process(_)))?;
         let origin = task.origin.clone().map(|origin| Origin { link, ..origin });
-        Some(Task { handle: handle.clone(), origin, ..task.clone() })
+        Some(Task {
+            handle: handle.clone(),
+            origin,
+            ..task.clone()
+        })
     }
 
     fn insert(&mut self, task: Task) -> Arc<Task> {
@@ -176,19 +225,34 @@ impl Running {
 
 impl Task {
     fn new(handle: Handle, origin: Option<Origin>) -> Self {
-        Self { handle, origin, polls: 0, empty_polls: 0, last_output: None, finished: Vec::new() }
+        Self {
+            handle,
+            origin,
+            polls: 0,
+            empty_polls: 0,
+            last_output: None,
+            finished: Vec::new(),
+        }
     }
 
     /// Returns whether the output holds any text.
     fn note_text(&mut self, output: &Output<'_>, at: Option<Time>) -> bool {
         let tail = output.printed().tail();
-        let Some(line) = tail.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) else { return false };
+        let Some(line) = tail
+            .rsplit(['\n', '\r'])
+            .find(|line| !line.trim().is_empty())
+        else {
+            return false;
+        };
         let line = excerpt(line, 200);
         // A cell that hides the result may print a notice of its own, the same each time. Dots are progress.
         let is_notice = output.outcome == Outcome::Answered
             && tail.trim().lines().count() == 1
             && line.contains(char::is_alphanumeric)
-            && self.last_output.as_ref().is_some_and(|(last, _)| *last == line);
+            && self
+                .last_output
+                .as_ref()
+                .is_some_and(|(last, _)| *last == line);
         if !is_notice {
             self.last_output = Some((line, at));
         }

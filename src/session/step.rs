@@ -28,7 +28,13 @@ pub struct Answer {
 
 impl Step {
     pub fn new(call: Arc<Call>, sent: Mark) -> Self {
-        Self { call, sent, answer: None, task: None, is_aside: false }
+        Self {
+            call,
+            sent,
+            answer: None,
+            task: None,
+            is_aside: false,
+        }
     }
 
     pub fn elapsed(&self) -> Option<Duration> {
@@ -37,6 +43,9 @@ impl Step {
 
     /// The call that began the work: for a poll, what it polls.
     pub fn subject(&self) -> &Arc<Call> {
-        self.task.as_ref().and_then(|task| task.origin.as_ref()).map_or(&self.call, |origin| &origin.call)
+        self.task
+            .as_ref()
+            .and_then(|task| task.origin.as_ref())
+            .map_or(&self.call, |origin| &origin.call)
     }
 }

@@ -17,7 +17,9 @@ const MOST_ROWS: usize = 25_000;
 /// A call that took this much longer than its tool says has waited for something else.
 const UNEXPLAINED: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Pursuit {
@@ -98,7 +100,13 @@ struct Progress {
 
 impl Tracer {
     pub fn new(wanted: Turns) -> Self {
-        Self { wanted, turns: Vec::new(), count: 0, current: None, progress: Progress::default() }
+        Self {
+            wanted,
+            turns: Vec::new(),
+            count: 0,
+            current: None,
+            progress: Progress::default(),
+        }
     }
 
     pub fn wanted(&self) -> Turns {
@@ -115,12 +123,20 @@ impl Tracer {
     }
 
     pub fn observe(&mut self, record: &Record<'_>, session: &Session) {
-        let Some(turn) = session.turn.as_ref().filter(|turn| !turn.inherited) else { return };
+        let Some(turn) = session.turn.as_ref().filter(|turn| !turn.inherited) else {
+            return;
+        };
         if self.current != Some(turn.number) {
             self.begin_turn(turn);
         }
         let is_wanted = !matches!(self.wanted, Turns::Number(number) if number != self.count);
-        let Some(trace) = self.turns.last_mut().filter(|trace| is_wanted && trace.pursuit.is_some()) else { return };
+        let Some(trace) = self
+            .turns
+            .last_mut()
+            .filter(|trace| is_wanted && trace.pursuit.is_some())
+        else {
+            return;
+        };
         if !matches!(record.body, Body::Other | Body::Header(_)) {
             trace.may_ask = session.context.as_ref().is_none_or(Context::may_ask);
             self.progress.note(trace, record, turn);
@@ -162,7 +178,10 @@ impl Tracer {
 impl Progress {
     fn note(&mut self, trace: &mut TurnTrace, record: &Record<'_>, turn: &Turn) {
         // A turn without markers ends with its answer, however much later the next record comes.
-        let at = if turn.is_open() || turn.era == super::Era::Marked || turn.interrupted_at().is_some() {
+        let at = if turn.is_open()
+            || turn.era == super::Era::Marked
+            || turn.interrupted_at().is_some()
+        {
             record.mark.at
         } else {
             trace.last_at
@@ -170,7 +189,8 @@ impl Progress {
         if let (Some(pursuit), Some(span)) = (trace.pursuit, between(trace.last_at, at)) {
             trace.totals[pursuit as usize] += span;
         }
-        (trace.last_at, trace.has_true_durations) = (at.or(trace.last_at), turn.has_true_durations());
+        (trace.last_at, trace.has_true_durations) =
+            (at.or(trace.last_at), turn.has_true_durations());
         // A token count follows every step, and changes none.
         if !matches!(record.body, Body::Usage(_)) {
             self.note_steps(trace, turn);
@@ -180,8 +200,10 @@ impl Progress {
             Body::Call(_) => {
                 self.is_poll_request = trace.pursuit == Some(Pursuit::Polling);
                 // The model's time between two polls is part of the polling, unless it is a wait of its own.
-                let gap =
-                    self.model_since.and_then(|since| between(since.at, at)).filter(|gap| *gap < LONGEST_POLL_GAP);
+                let gap = self
+                    .model_since
+                    .and_then(|since| between(since.at, at))
+                    .filter(|gap| *gap < LONGEST_POLL_GAP);
                 if let Some(gap) = gap.filter(|_| self.is_poll_request && turn.polling.is_some()) {
                     trace.recharge(Pursuit::Model, Pursuit::Polling, gap);
                     self.model_since = None;
@@ -199,7 +221,9 @@ impl Progress {
             (Some(began), false) => {
                 self.model_since = None;
                 if trace.has_true_durations && between(began.at, at) >= Some(NOTABLE_MODEL_WAIT) {
-                    trace.rows.push(Row::without_step(Pursuit::Model, began, at));
+                    trace
+                        .rows
+                        .push(Row::without_step(Pursuit::Model, began, at));
                 }
             }
             _ => {}
@@ -211,10 +235,17 @@ impl Progress {
         let answered = turn.recent.back().filter(|_| turn.steps > self.steps);
         self.steps = turn.steps;
         let is_among = |step: &Step, others: &mut dyn Iterator<Item = &Step>| {
-            others.map(|other| other.sent.offset).any(|offset| offset == step.sent.offset)
+            others
+                .map(|other| other.sent.offset)
+                .any(|offset| offset == step.sent.offset)
         };
-        let left_behind = self.open.drain(..).filter(|step| !is_among(step, &mut turn.batch.iter().chain(answered)));
-        left_behind.chain(answered.cloned()).for_each(|step| trace.add_step(step));
+        let left_behind = self
+            .open
+            .drain(..)
+            .filter(|step| !is_among(step, &mut turn.batch.iter().chain(answered)));
+        left_behind
+            .chain(answered.cloned())
+            .for_each(|step| trace.add_step(step));
         self.open.extend(turn.batch.iter().cloned());
     }
 }
@@ -230,7 +261,12 @@ fn pursuit_of(turn: &Turn) -> Pursuit {
 fn pursuit_of_step(step: &Step) -> Pursuit {
     if step.task.is_some() {
         Pursuit::Polling
-    } else if step.call.only_waits() && step.call.actions().any(|action| matches!(action, Action::AwaitAgents(_))) {
+    } else if step.call.only_waits()
+        && step
+            .call
+            .actions()
+            .any(|action| matches!(action, Action::AwaitAgents(_)))
+    {
         Pursuit::Subagents
     } else {
         Pursuit::Commands
@@ -247,8 +283,13 @@ impl TurnTrace {
 
     fn add_compaction(&mut self, model_since: Option<Mark>, end: Mark) {
         let began = model_since.unwrap_or(end);
-        self.recharge(Pursuit::Model, Pursuit::Compaction, between(began.at, end.at).unwrap_or_default());
-        self.rows.push(Row::without_step(Pursuit::Compaction, began, end.at));
+        self.recharge(
+            Pursuit::Model,
+            Pursuit::Compaction,
+            between(began.at, end.at).unwrap_or_default(),
+        );
+        self.rows
+            .push(Row::without_step(Pursuit::Compaction, began, end.at));
     }
 
     fn add_step(&mut self, step: Step) {
@@ -257,13 +298,23 @@ impl TurnTrace {
         let outcome = |step: &Step| step.answer.as_ref().map(|answer| answer.outcome.clone());
         let is_repeat = |last: &Step| match (&last.task, &step.task) {
             (Some(_), Some(_)) => {
-                std::sync::Arc::ptr_eq(last.subject(), step.subject()) || last.call.digest() == step.call.digest()
+                std::sync::Arc::ptr_eq(last.subject(), step.subject())
+                    || last.call.digest() == step.call.digest()
             }
-            _ => step.answer.is_some() && last.call.digest() == step.call.digest() && outcome(last) == outcome(&step),
+            _ => {
+                step.answer.is_some()
+                    && last.call.digest() == step.call.digest()
+                    && outcome(last) == outcome(&step)
+            }
         };
-        match self.rows.last_mut().filter(|row| row.step.as_ref().is_some_and(is_repeat)) {
+        match self
+            .rows
+            .last_mut()
+            .filter(|row| row.step.as_ref().is_some_and(is_repeat))
+        {
             Some(row) => {
-                (row.count, row.ended, row.last_offset, row.step) = (row.count + 1, ended, step.sent.offset, Some(step))
+                (row.count, row.ended, row.last_offset, row.step) =
+                    (row.count + 1, ended, step.sent.offset, Some(step))
             }
             None => self.rows.push(Row {
                 pursuit,
@@ -281,13 +332,31 @@ impl TurnTrace {
 
     /// What a step was. The time by which it outlasted its tool went to a person, if it needed one.
     fn settle(&mut self, step: &Step) -> Pursuit {
-        let Some(answer) = &step.answer else { return pursuit_of_step(step) };
+        let Some(answer) = &step.answer else {
+            return pursuit_of_step(step);
+        };
         // Outputs are written in call order, so until the one before was written, it waited for that.
-        let from = step.sent.at.max(std::mem::replace(&mut self.last_answer, answer.at));
-        let wall = answer.wall.filter(|_| answer.outcome != Outcome::Aborted).unwrap_or_default();
-        let unexplained = between(from, answer.at).unwrap_or_default().saturating_sub(wall);
+        let from = step
+            .sent
+            .at
+            .max(std::mem::replace(&mut self.last_answer, answer.at));
+        let wall = answer
+            .wall
+            .filter(|_| answer.outcome != Outcome::Aborted)
+            .unwrap_or_default();
+        let unexplained = between(from, answer.at)
+            .unwrap_or_default()
+            .saturating_sub(wall);
         let needs_person = |action: &Action| {
-            *action == Action::Ask || self.may_ask && matches!(action, Action::Command { escalated: true, .. })
+            *action == Action::Ask
+                || self.may_ask
+                    && matches!(
+                        action,
+                        Action::Command {
+                            escalated: true,
+                            ..
+                        }
+                    )
         };
         if unexplained > UNEXPLAINED && step.call.actions().any(needs_person) {
             self.recharge(Pursuit::Commands, Pursuit::Person, unexplained);
@@ -299,7 +368,14 @@ impl TurnTrace {
 
 impl Row {
     pub fn without_step(pursuit: Pursuit, began: Mark, ended: Option<Time>) -> Self {
-        Self { pursuit, began, ended, step: None, count: 0, last_offset: began.offset }
+        Self {
+            pursuit,
+            began,
+            ended,
+            step: None,
+            count: 0,
+            last_offset: began.offset,
+        }
     }
 
     /// A row that has not ended counts as the longest.
@@ -308,26 +384,44 @@ impl Row {
             Duration::MAX
         } else {
             Duration::ZERO
-        }) / if self.step.is_none() && self.count > 0 { 1000 } else { 1 }
+        }) / if self.step.is_none() && self.count > 0 {
+            1000
+        } else {
+            1
+        }
     }
 
     fn take_in(&mut self, next: &Self) {
-        *self =
-            Self { pursuit: Pursuit::Commands, step: None, count: self.count + next.count, began: self.began, ..*next };
+        *self = Self {
+            pursuit: Pursuit::Commands,
+            step: None,
+            count: self.count + next.count,
+            began: self.began,
+            ..*next
+        };
     }
 }
 
 /// Leaves at most `most` rows: the last few and those that weigh most stay, and each run of others becomes one.
-pub fn condense<T>(rows: &mut Vec<T>, most: usize, weight: impl Fn(&T) -> Duration, merge: impl Fn(&mut T, &T)) {
+pub fn condense<T>(
+    rows: &mut Vec<T>,
+    most: usize,
+    weight: impl Fn(&T) -> Duration,
+    merge: impl Fn(&mut T, &T),
+) {
     if rows.len() <= most {
         return;
     }
     let (last, heaviest) = (most / 4, (most - most / 4 - 1) / 2);
-    let weights = rows[..rows.len() - last].iter().map(|row| std::cmp::Reverse(weight(row)));
+    let weights = rows[..rows.len() - last]
+        .iter()
+        .map(|row| std::cmp::Reverse(weight(row)));
     let mut order: Vec<_> = weights.zip(0_usize..).collect();
     order.select_nth_unstable(heaviest);
     let mut stays = vec![true; rows.len()];
-    order[heaviest..].iter().for_each(|(_, index)| stays[*index] = false);
+    order[heaviest..]
+        .iter()
+        .for_each(|(_, index)| stays[*index] = false);
     let mut joins = (1..).map(|index| !stays[index] && !stays[index - 1]);
     rows.dedup_by(|row, run| {
         let joins = joins.next() == Some(true);

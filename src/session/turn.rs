@@ -88,8 +88,14 @@ pub struct Polling {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
-    Completed { message: Option<String>, at: Option<Time> },
-    Aborted { reason: AbortReason, at: Option<Time> },
+    Completed {
+        message: Option<String>,
+        at: Option<Time>,
+    },
+    Aborted {
+        reason: AbortReason,
+        at: Option<Time>,
+    },
 }
 
 impl Turn {
@@ -132,29 +138,39 @@ impl Turn {
     }
 
     pub fn is_complete(&self) -> bool {
-        matches!(self.ending, Some(Ending::Completed { .. })) || self.is_open() && self.ends_unmarked()
+        matches!(self.ending, Some(Ending::Completed { .. }))
+            || self.is_open() && self.ends_unmarked()
     }
 
     pub fn open_step(&self) -> Option<&Step> {
-        self.batch.iter().find(|step| !step.is_aside || self.polling.is_none())
+        self.batch
+            .iter()
+            .find(|step| !step.is_aside || self.polling.is_none())
     }
 
     /// The open call that holds the turn up, or else the poll that it is between.
     pub fn awaited_step(&self) -> Option<&Step> {
-        self.open_step().or(self.polling.as_ref().map(|polling| &polling.step))
+        self.open_step()
+            .or(self.polling.as_ref().map(|polling| &polling.step))
     }
 
     /// Whether the last item is the answer that ends a turn without markers.
     pub fn ends_unmarked(&self) -> bool {
         match self.stage {
-            Stage::Said { phase: Some(Phase::Commentary), .. } => self.era != Era::Marked && self.usages > 0,
+            Stage::Said {
+                phase: Some(Phase::Commentary),
+                ..
+            } => self.era != Era::Marked && self.usages > 0,
             Stage::Said { .. } => self.era != Era::Marked,
             _ => false,
         }
     }
 
     pub fn is_waiting(&self) -> bool {
-        self.is_open() && !self.ends_unmarked() && self.error.is_none() && self.abort_answer().is_none()
+        self.is_open()
+            && !self.ends_unmarked()
+            && self.error.is_none()
+            && self.abort_answer().is_none()
     }
 
     /// Whether the times of its records tell how long things took.
@@ -168,20 +184,27 @@ impl Turn {
 
     /// Whether the open call is one more try of the failure that it loops on.
     pub fn retries_its_loop(&self) -> bool {
-        match (self.looping().map(|repeat| &repeat.what), self.batch.front()) {
-            (Some(Repeated::Failure { call, .. }), Some(open)) => call.digest_of_work() == open.call.digest_of_work(),
+        match (
+            self.looping().map(|repeat| &repeat.what),
+            self.batch.front(),
+        ) {
+            (Some(Repeated::Failure { call, .. }), Some(open)) => {
+                call.digest_of_work() == open.call.digest_of_work()
+            }
             _ => false,
         }
     }
 
     pub(super) fn last_step_went_well(&self) -> bool {
         let answer = self.recent.back().and_then(|step| step.answer.as_ref());
-        answer.is_some_and(|answer| matches!(answer.outcome, Outcome::Exited(0) | Outcome::Answered))
+        answer
+            .is_some_and(|answer| matches!(answer.outcome, Outcome::Exited(0) | Outcome::Answered))
     }
 
     /// Since when it has made no progress, a loop being none.
     pub fn waiting_since(&self) -> Option<Time> {
-        self.looping().map_or(self.quiet_since, |repeat| repeat.first.at)
+        self.looping()
+            .map_or(self.quiet_since, |repeat| repeat.first.at)
     }
 
     /// The answer that an interrupt gave to an open call, which comes before the record of the abort.
@@ -201,7 +224,8 @@ impl Turn {
     /// Whether a following turn shows that this one died. Without markers, errors are not written
     /// and a prompt may just be a follow-up, so only an open call shows it.
     pub(super) fn was_cut_off(&self) -> bool {
-        self.is_waiting() && (self.era == Era::Marked || self.era == Era::Unmarked && !self.batch.is_empty())
+        self.is_waiting()
+            && (self.era == Era::Marked || self.era == Era::Unmarked && !self.batch.is_empty())
     }
 
     pub(super) fn awaits_review_id(&self) -> bool {
@@ -210,7 +234,8 @@ impl Turn {
 
     /// With markers, a prompt in an open turn steers it, as does a review's own.
     pub(super) fn is_displaced_by_prompt(&self) -> bool {
-        let is_review_prompt = self.stage == Stage::Reviewing && (self.era == Era::Marked || self.usage.is_none());
+        let is_review_prompt =
+            self.stage == Stage::Reviewing && (self.era == Era::Marked || self.usage.is_none());
         let is_its_own = self.start_unseen
             && !self.prompted
             && self.usage.is_none()
@@ -222,13 +247,25 @@ impl Turn {
 
     pub(super) fn lacks_history(&self) -> bool {
         let task = self.awaited_step().and_then(|step| step.task.as_ref());
-        let origin_unseen =
-            task.is_some_and(|task| task.origin.as_ref().is_none_or(|origin| origin.link == Link::Inferred));
-        let counts =
-            [Some(self.steps), self.repeats.counting_from(), self.polling.as_ref().map(|polling| polling.from_step)];
-        let is_undecided =
-            counts.into_iter().flatten().any(|from| from < MEMORY) || !self.ran_a_command && self.refused > 0;
-        let is_answered = matches!(self.ending, Some(Ending::Completed { message: Some(_), .. })) && self.ran_a_command;
+        let origin_unseen = task.is_some_and(|task| {
+            task.origin
+                .as_ref()
+                .is_none_or(|origin| origin.link == Link::Inferred)
+        });
+        let counts = [
+            Some(self.steps),
+            self.repeats.counting_from(),
+            self.polling.as_ref().map(|polling| polling.from_step),
+        ];
+        let is_undecided = counts.into_iter().flatten().any(|from| from < MEMORY)
+            || !self.ran_a_command && self.refused > 0;
+        let is_answered = matches!(
+            self.ending,
+            Some(Ending::Completed {
+                message: Some(_),
+                ..
+            })
+        ) && self.ran_a_command;
         origin_unseen && !self.is_complete() || self.start_unseen && is_undecided && !is_answered
     }
 }

@@ -47,7 +47,8 @@ pub enum Readiness {
 impl Input {
     /// Begins to read, so that the wait overlaps with asking Codex its version.
     pub fn begin(mode: Stdin, prompt: Option<String>, waker: Waker) -> Self {
-        let is_read = mode == Stdin::Wait || !io::stdin().is_terminal() || prompt.as_deref() == Some("-");
+        let is_read =
+            mode == Stdin::Wait || !io::stdin().is_terminal() || prompt.as_deref() == Some("-");
         let received = is_read.then(|| {
             let received = Arc::new(Mutex::new(Received::default()));
             let shared = received.clone();
@@ -58,21 +59,34 @@ impl Input {
             });
             received
         });
-        let gives_up_at = (mode == Stdin::Auto && prompt.as_deref().is_some_and(|prompt| prompt != "-"))
-            .then(|| Instant::now() + SILENCE);
-        Self { prompt: prompt.filter(|prompt| prompt != "-"), received, gives_up_at }
+        let gives_up_at = (mode == Stdin::Auto
+            && prompt.as_deref().is_some_and(|prompt| prompt != "-"))
+        .then(|| Instant::now() + SILENCE);
+        Self {
+            prompt: prompt.filter(|prompt| prompt != "-"),
+            received,
+            gives_up_at,
+        }
     }
 
     /// For a run that takes no input, which stays in the pipe for whoever reads it next.
     pub fn none() -> Self {
-        Self { prompt: None, received: None, gives_up_at: None }
+        Self {
+            prompt: None,
+            received: None,
+            gives_up_at: None,
+        }
     }
 
     pub fn readiness(&self) -> Readiness {
-        let Some(received) = self.received.as_ref().map(|received| received.lock()) else { return Readiness::Complete };
+        let Some(received) = self.received.as_ref().map(|received| received.lock()) else {
+            return Readiness::Complete;
+        };
         match received.end {
             Some(_) => Readiness::Complete,
-            None if received.bytes.is_empty() && self.gives_up_at.is_some_and(|time| Instant::now() >= time) => {
+            None if received.bytes.is_empty()
+                && self.gives_up_at.is_some_and(|time| Instant::now() >= time) =>
+            {
                 Readiness::Silent
             }
             None => Readiness::Reading,
@@ -96,21 +110,35 @@ impl Input {
                 None => 0,
             };
         }
-        ensure!(str::from_utf8(&piped).is_ok(), "standard input is not UTF-8 or UTF-16 text, and Codex takes no other");
+        ensure!(
+            str::from_utf8(&piped).is_ok(),
+            "standard input is not UTF-8 or UTF-16 text, and Codex takes no other"
+        );
         Ok(match (self.prompt.take(), piped.trim_ascii().is_empty()) {
             (None, true) => None,
             (None, false) => Some(piped),
             (Some(prompt), true) => Some(prompt.into_bytes()),
             (Some(prompt), false) => {
                 let newline: &[u8] = if piped.ends_with(b"\n") { b"" } else { b"\n" };
-                Some([prompt.as_bytes(), b"\n\n<stdin>\n", &piped, newline, b"</stdin>"].concat())
+                Some(
+                    [
+                        prompt.as_bytes(),
+                        b"\n\n<stdin>\n",
+                        &piped,
+                        newline,
+                        b"</stdin>",
+                    ]
+                    .concat(),
+                )
             }
         })
     }
 
     /// Whether data has come since [`Self::take`].
     pub fn is_late(&self) -> bool {
-        self.received.as_ref().is_some_and(|received| !received.lock().bytes.trim_ascii().is_empty())
+        self.received
+            .as_ref()
+            .is_some_and(|received| !received.lock().bytes.trim_ascii().is_empty())
     }
 }
 
@@ -118,7 +146,10 @@ fn read_into(received: &Mutex<Received>, waker: &Waker) -> io::Result<()> {
     super::streams::for_each_chunk(io::stdin(), |chunk| {
         let mut received = received.lock();
         if received.bytes.len() + chunk.len() > LONGEST {
-            return Err(io::Error::other(format!("it is longer than the limit of {} MiB", LONGEST >> 20)));
+            return Err(io::Error::other(format!(
+                "it is longer than the limit of {} MiB",
+                LONGEST >> 20
+            )));
         }
         received.bytes.extend_from_slice(chunk);
         waker.wake();

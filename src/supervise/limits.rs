@@ -32,10 +32,19 @@ pub struct Given {
 }
 
 impl Limits {
-    pub fn new(Given { total, command, idle, startup, exit }: Given) -> Self {
+    pub fn new(
+        Given {
+            total,
+            command,
+            idle,
+            startup,
+            exit,
+        }: Given,
+    ) -> Self {
         let is_on = |span: &Duration| !span.is_zero();
         let allowance = |given: Option<Duration>, usual| {
-            Some(given.map_or(Allowance::Usual(usual), Allowance::Firm)).filter(|limit| is_on(&limit.span()))
+            Some(given.map_or(Allowance::Usual(usual), Allowance::Firm))
+                .filter(|limit| is_on(&limit.span()))
         };
         Self {
             total: total.filter(is_on),
@@ -48,13 +57,23 @@ impl Limits {
 
     /// No wait can be over its limit sooner than this after the last progress.
     pub fn shortest(&self) -> Duration {
-        let waits = [self.command, self.idle].into_iter().flatten().map(Allowance::span);
-        waits.chain(self.startup).chain(self.exit).min().unwrap_or(Duration::MAX)
+        let waits = [self.command, self.idle]
+            .into_iter()
+            .flatten()
+            .map(Allowance::span);
+        waits
+            .chain(self.startup)
+            .chain(self.exit)
+            .min()
+            .unwrap_or(Duration::MAX)
     }
 
     /// When the run must have got to its first turn.
     pub fn for_startup(&self, launched: Time) -> Option<(EndedBy, Time)> {
-        let limits = [(EndedBy::StartupTimeout, self.startup), (EndedBy::Timeout, self.total)];
+        let limits = [
+            (EndedBy::StartupTimeout, self.startup),
+            (EndedBy::Timeout, self.total),
+        ];
         limits
             .into_iter()
             .filter_map(|(limit, span)| Some((limit, launched + span?)))

@@ -46,11 +46,18 @@ pub struct Plan {
 impl Plan {
     pub fn new(request: &Request, program: Program, offered: &Offered) -> Result<Self> {
         let mut arguments = Arguments::parse(&request.codex_arguments, request.role, offered)?;
-        ensure!(request.prompt.is_none() || arguments.prompt.is_none(), "there is a prompt both before and after `--`");
+        ensure!(
+            request.prompt.is_none() || arguments.prompt.is_none(),
+            "there is a prompt both before and after `--`"
+        );
         let mut chosen = arguments.folder.take().or(request.folder.clone());
         let mut resumed = None;
-        if matches!(arguments.subcommand, Some(Subcommand::Resume | Subcommand::Fork)) {
-            let session = resume::choose(&arguments, request.role, &request.home, chosen.as_deref())?;
+        if matches!(
+            arguments.subcommand,
+            Some(Subcommand::Resume | Subcommand::Fork)
+        ) {
+            let session =
+                resume::choose(&arguments, request.role, &request.home, chosen.as_deref())?;
             (arguments.session, chosen) = (Some(session.id.clone()), Some(session.folder.clone()));
             // A fork begins a file of its own.
             resumed = (arguments.subcommand == Some(Subcommand::Resume)).then_some(session);
@@ -63,13 +70,27 @@ impl Plan {
             None => std::env::current_dir()?,
         };
         if chosen.is_some() && offered.has("-C") {
-            arguments.add_setting("-C", folder.to_str().context("the folder's name is not UTF-8")?.to_owned());
+            arguments.add_setting(
+                "-C",
+                folder
+                    .to_str()
+                    .context("the folder's name is not UTF-8")?
+                    .to_owned(),
+            );
         }
         if !request.hooks {
             arguments.add_setting("--disable", "hooks".to_owned());
         }
-        let takes_prompt = request.prompt.is_some() || arguments.prompt.is_some() || arguments.needs_prompt();
+        let takes_prompt =
+            request.prompt.is_some() || arguments.prompt.is_some() || arguments.needs_prompt();
         let words = arguments.pinned(request.role, offered, takes_prompt)?;
-        Ok(Self { program, arguments, words, folder, resumed, takes_prompt })
+        Ok(Self {
+            program,
+            arguments,
+            words,
+            folder,
+            resumed,
+            takes_prompt,
+        })
     }
 }

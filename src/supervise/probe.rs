@@ -39,16 +39,26 @@ pub fn probe(guard: &Guard, program: &Program, limit: Duration) -> Result<Probed
         }));
         Ok((child.pid, answer))
     };
-    let ((version_pid, version), (help_pid, help)) = (ask(&["--version"])?, ask(&["exec", "--help"])?);
+    let ((version_pid, version), (help_pid, help)) =
+        (ask(&["--version"])?, ask(&["exec", "--help"])?);
     let (started, mut stop) = (Instant::now(), None);
     while stop.is_none()
         && started.elapsed() < limit
-        && [version_pid, help_pid].iter().any(|pid| tree.exit_code(*pid).is_none())
+        && [version_pid, help_pid]
+            .iter()
+            .any(|pid| tree.exit_code(*pid).is_none())
     {
         stop = guard.wait(limit.saturating_sub(started.elapsed()));
     }
     tree.end();
     Pump::drain(&pumps);
-    let (version, offered) = (parse_version(&version.lock()), Offered::parse(&help.lock()).or_usual());
-    Ok(Probed { version, offered, stop })
+    let (version, offered) = (
+        parse_version(&version.lock()),
+        Offered::parse(&help.lock()).or_usual(),
+    );
+    Ok(Probed {
+        version,
+        offered,
+        stop,
+    })
 }

@@ -19,15 +19,26 @@ pub struct Readback {
 
 impl Readback {
     pub fn new(role: Role, from: u64) -> Self {
-        Self { role, from, confirmed: false, mismatch: None }
+        Self {
+            role,
+            from,
+            confirmed: false,
+            mismatch: None,
+        }
     }
 
     /// A review's policy is in its child.
     pub fn check_reviews(&mut self, log: &Log) {
-        let began =
-            log.session.turn.as_ref().filter(|turn| turn.started.offset >= self.from).and_then(|turn| turn.started.at);
+        let began = log
+            .session
+            .turn
+            .as_ref()
+            .filter(|turn| turn.started.offset >= self.from)
+            .and_then(|turn| turn.started.at);
         let is_review = |child: &&Log| {
-            child.header().is_some_and(|header| header.source == Source::Review)
+            child
+                .header()
+                .is_some_and(|header| header.source == Source::Review)
                 && began.is_some()
                 && child.session.last_at >= began
         };
@@ -48,11 +59,20 @@ impl Readback {
     fn check(&mut self, context: &Context) {
         let pins = [
             ("sandbox", &context.sandbox, self.role.sandbox()),
-            ("approval policy", &context.approval_policy, Role::APPROVAL_POLICY),
+            (
+                "approval policy",
+                &context.approval_policy,
+                Role::APPROVAL_POLICY,
+            ),
         ];
         let differences = pins.iter().filter_map(|(name, actual, pinned)| {
             let actual = actual.as_deref().filter(|actual| actual != pinned)?;
-            Some(say!("the {} is {} and not {}", *name, Private(actual), *pinned))
+            Some(say!(
+                "the {} is {} and not {}",
+                *name,
+                Private(actual),
+                *pinned
+            ))
         });
         match differences.reduce(|first, second| say!("{}, and {}", first, second)) {
             Some(what) => {

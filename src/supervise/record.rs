@@ -20,7 +20,9 @@ use crate::{atomic, say};
 
 /// Removes an older run's result, and never a file that is something else.
 pub fn discard_result(path: &Path) {
-    if path.is_file() && fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Verdict>(&bytes).is_ok()) {
+    if path.is_file()
+        && fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<Verdict>(&bytes).is_ok())
+    {
         let _ = fs::remove_file(path);
     }
 }
@@ -43,7 +45,11 @@ impl<'a> Recorder<'a> {
     pub fn new(request: &'a Request, started_at: Time, stdout: Outlet, stderr: Outlet) -> Self {
         let run = Run {
             // Sorts by time, which the state folder relies on.
-            id: format!("{}-{:08x}", started_at.utc().format("%Y%m%dT%H%M%S%3fZ"), std::process::id()),
+            id: format!(
+                "{}-{:08x}",
+                started_at.utc().format("%Y%m%dT%H%M%S%3fZ"),
+                std::process::id()
+            ),
             role: request.role,
             arguments: Vec::new(),
             started_at,
@@ -73,7 +79,10 @@ impl<'a> Recorder<'a> {
     }
 
     fn result(&self, verdict: &Verdict) -> Verdict {
-        let mut result = Verdict { run: Some(self.run.clone()), ..verdict.clone() };
+        let mut result = Verdict {
+            run: Some(self.run.clone()),
+            ..verdict.clone()
+        };
         result.warnings.extend(self.warnings.iter().cloned());
         result.session.codex_version = result.session.codex_version.or(self.codex_version.clone());
         result
@@ -81,8 +90,15 @@ impl<'a> Recorder<'a> {
 
     /// No reader of a pipe can hold up the deadlines for long.
     fn write(&self, result: &Verdict) -> Result<()> {
-        match self.request.result_file.as_deref().filter(|_| !self.request.is_dry_run) {
-            Some(path) if path == "-" => self.stdout.add(String::from_utf8_lossy(&json::line(result)).into_owned()),
+        match self
+            .request
+            .result_file
+            .as_deref()
+            .filter(|_| !self.request.is_dry_run)
+        {
+            Some(path) if path == "-" => self
+                .stdout
+                .add(String::from_utf8_lossy(&json::line(result)).into_owned()),
             Some(path) => atomic::write_in_time(path, json::line(result).into())?,
             None => {}
         }
@@ -91,17 +107,23 @@ impl<'a> Recorder<'a> {
 
     /// A caller that has killed hangpoint may have begun its next run with the same file.
     fn write_last(&self, result: &Verdict) -> Result<()> {
-        let is_own =
-            |path: &Path| path.is_file() && fs::read_to_string(path).is_ok_and(|text| text.contains(&self.run.id));
-        let is_left =
-            self.run.ended_by == Some(EndedBy::Killed) && !self.request.result_file.as_deref().is_some_and(is_own);
+        let is_own = |path: &Path| {
+            path.is_file() && fs::read_to_string(path).is_ok_and(|text| text.contains(&self.run.id))
+        };
+        let is_left = self.run.ended_by == Some(EndedBy::Killed)
+            && !self.request.result_file.as_deref().is_some_and(is_own);
         if is_left { Ok(()) } else { self.write(result) }
     }
 
     /// Replaces an older run's result, or where it cannot, at least removes that.
     pub fn begin(&self, session: SessionInfo) -> Result<()> {
         self.write(&self.result(&Verdict::new(Status::Running, session)))
-            .inspect_err(|_| self.request.result_file.iter().for_each(|path| discard_result(path)))
+            .inspect_err(|_| {
+                self.request
+                    .result_file
+                    .iter()
+                    .for_each(|path| discard_result(path))
+            })
     }
 
     pub fn update(&mut self, verdict: &Verdict) {
@@ -113,7 +135,10 @@ impl<'a> Recorder<'a> {
     /// Saves the evidence now: on Windows, a hangpoint that is killed outright gets no later chance.
     pub fn stalled(&mut self, verdict: &Verdict) {
         if let Some(point) = &verdict.hang_point {
-            self.stderr.say(format_args!("stalled: {}", status_line::render(point, Time::now())));
+            self.stderr.say(format_args!(
+                "stalled: {}",
+                status_line::render(point, Time::now())
+            ));
         }
         if verdict.status == Status::Hung {
             self.update(verdict);
@@ -124,7 +149,9 @@ impl<'a> Recorder<'a> {
     fn save(&mut self, result: &Verdict) {
         self.is_saved = true;
         if let Err(error) = self.state.save_run(&self.request.home, result) {
-            self.stderr.say(format_args!("warning: this result is not saved for later: {error:#}"));
+            self.stderr.say(format_args!(
+                "warning: this result is not saved for later: {error:#}"
+            ));
         }
     }
 
@@ -146,8 +173,13 @@ impl<'a> Recorder<'a> {
 
     /// Returns the exit code.
     pub fn finish(&mut self, ending: Ending) -> i32 {
-        let Ending { by, mut verdict, .. } = ending;
-        let said = ending.console.last_message.map(|message| message.trim_end().to_owned());
+        let Ending {
+            by, mut verdict, ..
+        } = ending;
+        let said = ending
+            .console
+            .last_message
+            .map(|message| message.trim_end().to_owned());
         self.run = Run {
             ended_by: Some(by),
             ended_at: Some(Time::now()),
@@ -163,11 +195,17 @@ impl<'a> Recorder<'a> {
         let code = match by {
             EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
             EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),
-            EndedBy::Timeout | EndedBy::CommandTimeout | EndedBy::IdleTimeout | EndedBy::StartupTimeout => TIMED_OUT,
+            EndedBy::Timeout
+            | EndedBy::CommandTimeout
+            | EndedBy::IdleTimeout
+            | EndedBy::StartupTimeout => TIMED_OUT,
             _ => ending.stop.map_or(REFUSED, Stop::exit_code),
         };
         self.warn_of(&verdict, by, code, ending.policy_confirmed);
-        let (result, went_wrong) = (self.result(&verdict), code != 0 || verdict.status != Status::Completed);
+        let (result, went_wrong) = (
+            self.result(&verdict),
+            code != 0 || verdict.status != Status::Completed,
+        );
         let written = self.write_last(&result);
         if went_wrong {
             self.save(&result);
@@ -186,7 +224,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn lost_output(&mut self, bytes: usize) {
-        self.warn(say!("Up to {} of Codex's stdout could not be handed over.", Count(bytes as u64, "byte")));
+        self.warn(say!(
+            "Up to {} of Codex's stdout could not be handed over.",
+            Count(bytes as u64, "byte")
+        ));
         if let Some(verdict) = self.last.take() {
             self.update(&verdict);
         }
@@ -194,13 +235,15 @@ impl<'a> Recorder<'a> {
 
     fn warn_of(&mut self, verdict: &Verdict, by: EndedBy, code: i32, policy_confirmed: bool) {
         if by == EndedBy::ExitTimeout {
-            self.warn(say!("The turn had ended and Codex did not exit, so its processes were ended."));
+            self.warn(say!(
+                "The turn had ended and Codex did not exit, so its processes were ended."
+            ));
         }
         if code == 0 && verdict.status == Status::Failed {
             self.warn(say!("Codex exited 0, but its turn ended with no answer."));
         }
-        let has_begun =
-            verdict.session.id.is_some() && verdict.session.path.is_none() || verdict.status == Status::Completed;
+        let has_begun = verdict.session.id.is_some() && verdict.session.path.is_none()
+            || verdict.status == Status::Completed;
         if !policy_confirmed && has_begun && by != EndedBy::Policy {
             self.warn(say!(
                 "The policy in force could not be read back from a rollout (as with \
@@ -208,11 +251,17 @@ impl<'a> Recorder<'a> {
             ));
         }
         if !self.run.survivors.is_empty() {
-            self.warn(say!("{} could not be ended.", Count(self.run.survivors.len() as u64, "process")));
+            self.warn(say!(
+                "{} could not be ended.",
+                Count(self.run.survivors.len() as u64, "process")
+            ));
         }
     }
 
     fn account(&self) -> Account<'_> {
-        Account { request: self.request, stderr: &self.stderr }
+        Account {
+            request: self.request,
+            stderr: &self.stderr,
+        }
     }
 }

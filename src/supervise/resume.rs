@@ -20,36 +20,71 @@ pub struct Resumed {
 }
 
 /// `folder` is the one that the user named, if any.
-pub fn choose(arguments: &Arguments, role: Role, home: &Path, folder: Option<&Path>) -> Result<Resumed> {
-    let (catalog, reading) = (Catalog::of_home(home), Reading::new(Patience::default()).brief());
-    let describe =
-        |entry: &Entry| load(&entry.path, reading, &mut ()).map(|log| (session_info(&log), log.reader.offset));
+pub fn choose(
+    arguments: &Arguments,
+    role: Role,
+    home: &Path,
+    folder: Option<&Path>,
+) -> Result<Resumed> {
+    let (catalog, reading) = (
+        Catalog::of_home(home),
+        Reading::new(Patience::default()).brief(),
+    );
+    let describe = |entry: &Entry| {
+        load(&entry.path, reading, &mut ()).map(|log| (session_info(&log), log.reader.offset))
+    };
     let is_in = |session: &SessionInfo, folder: &Path| {
-        session.cwd.as_ref().is_some_and(|cwd| same_file::is_same_file(cwd, folder).unwrap_or(false))
+        session
+            .cwd
+            .as_ref()
+            .is_some_and(|cwd| same_file::is_same_file(cwd, folder).unwrap_or(false))
     };
     let (entry, (session, written)) = match &arguments.session {
         Some(name) => match catalog.matching(name)[..] {
-            [entry] if !name.is_empty() => (entry, describe(entry).with_context(|| entry.path.display().to_string())?),
-            [] => bail!("no session under {} has the id {name}, and Codex would start a new one", home.display()),
+            [entry] if !name.is_empty() => (
+                entry,
+                describe(entry).with_context(|| entry.path.display().to_string())?,
+            ),
+            [] => bail!(
+                "no session under {} has the id {name}, and Codex would start a new one",
+                home.display()
+            ),
             _ => bail!("several sessions have {name} in their id. Give more of it"),
         },
         None => {
             let here = folder.unwrap_or(Path::new("."));
             let by_activity = catalog.by_activity(reading);
-            let headless =
-                by_activity.iter().map(|(entry, _)| *entry).filter(|entry| entry.source() == Some(Source::Exec));
+            let headless = by_activity
+                .iter()
+                .map(|(entry, _)| *entry)
+                .filter(|entry| entry.source() == Some(Source::Exec));
             let has_role = |session: &SessionInfo| {
                 session.sandbox.as_deref() == Some(role.sandbox())
                     && session.approval_policy.as_deref() == Some(Role::APPROVAL_POLICY)
             };
             let mut described = headless.filter_map(|entry| Some((entry, describe(entry).ok()?)));
-            let last =
-                described.find(|(_, (session, _))| has_role(session) && (arguments.any_folder || is_in(session, here)));
-            last.with_context(|| format!("there is no {} session of this folder to go on with", role.name()))?
+            let last = described.find(|(_, (session, _))| {
+                has_role(session) && (arguments.any_folder || is_in(session, here))
+            });
+            last.with_context(|| {
+                format!(
+                    "there is no {} session of this folder to go on with",
+                    role.name()
+                )
+            })?
         }
     };
-    let own_folder = PathBuf::from(session.cwd.as_ref().context("the session's log does not name its folder")?);
-    ensure!(own_folder.is_dir(), "the session's folder, {}, is gone", own_folder.display());
+    let own_folder = PathBuf::from(
+        session
+            .cwd
+            .as_ref()
+            .context("the session's log does not name its folder")?,
+    );
+    ensure!(
+        own_folder.is_dir(),
+        "the session's folder, {}, is gone",
+        own_folder.display()
+    );
     ensure!(
         arguments.any_folder || folder.is_none_or(|folder| is_in(&session, folder)),
         "the session works in {}, and not in the folder that -C names",

@@ -50,11 +50,18 @@ pub fn run(request: &Request, guard: &Guard) -> i32 {
     let started = Time::now();
     let stdout = Outlet::new(io::stdout());
     let recorder = Recorder::new(request, started, stdout.clone(), Outlet::new(io::stderr()));
-    let mut runner =
-        Runner { request, guard, started, stdout, recorder, input: Input::none(), unconfirmed_version: None };
-    let (code, is_patient) = runner
-        .run()
-        .unwrap_or_else(|Early { by, code, verdict }| (runner.recorder.finish_early(by, *verdict, code), false));
+    let mut runner = Runner {
+        request,
+        guard,
+        started,
+        stdout,
+        recorder,
+        input: Input::none(),
+        unconfirmed_version: None,
+    };
+    let (code, is_patient) = runner.run().unwrap_or_else(|Early { by, code, verdict }| {
+        (runner.recorder.finish_early(by, *verdict, code), false)
+    });
     runner.flush(is_patient);
     let (untaken, failed) = (runner.stdout.queued(), runner.stdout.failed());
     if !is_patient || untaken + failed == 0 {
@@ -68,16 +75,26 @@ pub fn run(request: &Request, guard: &Guard) -> i32 {
 impl Runner<'_> {
     /// The exit code, and whether the caller is owed all of the output however slowly it reads.
     fn run(&mut self) -> Result<(i32, bool), Early> {
-        self.recorder.begin(self.session()).map_err(|error| self.refused(&error))?;
+        self.recorder
+            .begin(self.session())
+            .map_err(|error| self.refused(&error))?;
         let plan = self.plan()?;
         if self.request.is_dry_run {
             let words = plan.program.words().chain(plan.words);
-            self.stdout.add(words.map(|word| process::quote(&word).into_owned()).collect::<Vec<_>>().join(" ") + "\n");
+            self.stdout.add(
+                words
+                    .map(|word| process::quote(&word).into_owned())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+                    + "\n",
+            );
             return Ok((0, true));
         }
         let prompt = self.await_input(&plan)?;
         self.recorder.run.arguments.clone_from(&plan.words);
-        self.recorder.begin(self.session()).map_err(|error| self.refused(&error))?;
+        self.recorder
+            .begin(self.session())
+            .map_err(|error| self.refused(&error))?;
         let mut command = plan.program.command();
         command.args(&plan.words);
         crate::codex::set_home(&mut command, &self.request.home);
@@ -95,7 +112,10 @@ impl Runner<'_> {
             limits: self.request.limits,
             patience: self.request.patience,
             keeps_background: self.request.keeps_background,
-            outlets: [Some(self.stdout.clone()), Some(self.recorder.stderr.clone())],
+            outlets: [
+                Some(self.stdout.clone()),
+                Some(self.recorder.stderr.clone()),
+            ],
         };
         let ending = supervise(self.guard, launch, self).map_err(|error| self.refused(&error))?;
         if ending.by == EndedBy::ExitTimeout {
@@ -110,22 +130,35 @@ impl Runner<'_> {
     }
 
     fn early(&self, by: EndedBy, code: i32, why: Sentence) -> Early {
-        Early { by, code, verdict: diagnosis::failed(self.session(), why, None).into() }
+        Early {
+            by,
+            code,
+            verdict: diagnosis::failed(self.session(), why, None).into(),
+        }
     }
 
     fn refused(&self, error: &anyhow::Error) -> Early {
-        self.early(EndedBy::NotLaunched, REFUSED, say!("Codex was not launched: {}", Private(format!("{error:#}"))))
+        self.early(
+            EndedBy::NotLaunched,
+            REFUSED,
+            say!("Codex was not launched: {}", Private(format!("{error:#}"))),
+        )
     }
 
     fn unless_stopped(&self, stop: Option<Stop>) -> Result<(), Early> {
         let Some(stop) = stop else { return Ok(()) };
         let verdict = Verdict::new(Status::Interrupted, self.session()).into();
-        Err(Early { by: stop.into(), code: stop.exit_code(), verdict })
+        Err(Early {
+            by: stop.into(),
+            code: stop.exit_code(),
+            verdict,
+        })
     }
 
     fn plan(&mut self) -> Result<Plan, Early> {
         let request = self.request;
-        let program = Program::find(&request.codex).map_err(|why| self.early(EndedBy::NotLaunched, NOT_FOUND, why))?;
+        let program = Program::find(&request.codex)
+            .map_err(|why| self.early(EndedBy::NotLaunched, NOT_FOUND, why))?;
         // Whether input is wanted is nearly always plain before Codex has listed its options.
         let is_plain = request.prompt.is_some() && !request.is_dry_run;
         if is_plain {
@@ -134,7 +167,9 @@ impl Runner<'_> {
         let limit = request
             .limits
             .for_startup(self.started)
-            .map_or(PROBE_LIMIT, |(_, deadline)| (deadline.since(Time::now()) / 2).min(PROBE_LIMIT));
+            .map_or(PROBE_LIMIT, |(_, deadline)| {
+                (deadline.since(Time::now()) / 2).min(PROBE_LIMIT)
+            });
         let probed = probe(self.guard, &program, limit).map_err(|error| self.refused(&error))?;
         self.unless_stopped(probed.stop)?;
         let ruling = version::on_told(request, &program.name, probed.version.as_ref());
@@ -144,9 +179,14 @@ impl Runner<'_> {
             .for_each(|warning| self.recorder.warn(warning));
         self.recorder.codex_version = probed.version.as_ref().map(Version::to_string);
         self.unconfirmed_version = probed.version;
-        let plan = Plan::new(request, program, &probed.offered).map_err(|error| self.refused(&error))?;
+        let plan =
+            Plan::new(request, program, &probed.offered).map_err(|error| self.refused(&error))?;
         if plan.takes_prompt && !is_plain && !request.is_dry_run {
-            self.input = Input::begin(request.stdin, plan.arguments.prompt.clone(), self.guard.waker());
+            self.input = Input::begin(
+                request.stdin,
+                plan.arguments.prompt.clone(),
+                self.guard.waker(),
+            );
         }
         Ok(plan)
     }
@@ -166,12 +206,17 @@ impl Runner<'_> {
                 (Readiness::Reading, Some((by, deadline))) if Time::now() >= deadline => {
                     return Err(self.input_never_ended(by));
                 }
-                (Readiness::Reading, _) => self.unless_stopped(self.guard.wait(Duration::from_millis(50)))?,
+                (Readiness::Reading, _) => {
+                    self.unless_stopped(self.guard.wait(Duration::from_millis(50)))?
+                }
             }
         }
         let prompt = self.input.take().and_then(|prompt| {
             ensure!(
-                !plan.takes_prompt || prompt.as_ref().is_some_and(|prompt| !prompt.trim_ascii().is_empty()),
+                !plan.takes_prompt
+                    || prompt
+                        .as_ref()
+                        .is_some_and(|prompt| !prompt.trim_ascii().is_empty()),
                 "there is no prompt. Give one as an argument, or on standard input"
             );
             Ok(prompt)
@@ -181,9 +226,17 @@ impl Runner<'_> {
 
     fn input_never_ended(&self, by: EndedBy) -> Early {
         let evidence = Evidence::new(Time::now(), self.request.patience, Writer::Gone);
-        let verdict =
-            diagnosis::diagnose_unlogged(self.session(), diagnosis::Launch::ReadingInput, self.started, &evidence);
-        Early { by, code: TIMED_OUT, verdict: verdict.concluded_as(Status::Hung).into() }
+        let verdict = diagnosis::diagnose_unlogged(
+            self.session(),
+            diagnosis::Launch::ReadingInput,
+            self.started,
+            &evidence,
+        );
+        Early {
+            by,
+            code: TIMED_OUT,
+            verdict: verdict.concluded_as(Status::Hung).into(),
+        }
     }
 
     /// Codex hands its answer over as it exits. Where that hung, this does it instead.
@@ -191,14 +244,21 @@ impl Runner<'_> {
         let Some(answer) = &ending.answer else { return };
         let said = ending.console.last_message.as_deref().unwrap_or_default();
         match ending.console.is_json() {
-            true if said.is_empty() => self.stdout.add(format!("{}\n", crate::codex::console::message_event(answer))),
-            false if !answer.lines().all(|line| said.contains(line)) => self.stdout.add(format!("{answer}\n")),
+            true if said.is_empty() => self.stdout.add(format!(
+                "{}\n",
+                crate::codex::console::message_event(answer)
+            )),
+            false if !answer.lines().all(|line| said.contains(line)) => {
+                self.stdout.add(format!("{answer}\n"))
+            }
             _ => {}
         }
-        if let Some(Err(error)) =
-            arguments.last_message_file().map(|path| crate::atomic::write_in_time(&path, answer.clone().into()))
+        if let Some(Err(error)) = arguments
+            .last_message_file()
+            .map(|path| crate::atomic::write_in_time(&path, answer.clone().into()))
         {
-            self.recorder.warn(say!("{}.", Private(format!("{error:#}"))));
+            self.recorder
+                .warn(say!("{}.", Private(format!("{error:#}"))));
         }
     }
 
@@ -211,9 +271,14 @@ impl Runner<'_> {
             if queued() != before {
                 (before, last_taken) = (queued(), Instant::now());
             }
-            let is_in_time = is_patient && limits.total.is_none_or(|total| Time::now() < self.started + total);
+            let is_in_time = is_patient
+                && limits
+                    .total
+                    .is_none_or(|total| Time::now() < self.started + total);
             let patience = if is_in_time {
-                limits.idle.map_or(Duration::MAX, diagnosis::Allowance::span)
+                limits
+                    .idle
+                    .map_or(Duration::MAX, diagnosis::Allowance::span)
             } else {
                 Duration::from_millis(500)
             };
@@ -240,13 +305,16 @@ impl Owner for Runner<'_> {
 
     fn objection(&mut self, logged: Option<&str>) -> Option<(EndedBy, Sentence)> {
         if self.input.is_late() {
-            let why =
-                say!("Data came on standard input after Codex had started without it. Pass `--stdin` to wait for it");
+            let why = say!(
+                "Data came on standard input after Codex had started without it. Pass `--stdin` to wait for it"
+            );
             return Some((EndedBy::LateInput, why));
         }
         let logged: Version = logged?.parse().ok()?;
         match version::on_logged(self.request, &self.unconfirmed_version.take()?, &logged) {
-            Ok(warning) => warning.into_iter().for_each(|warning| self.recorder.warn(warning)),
+            Ok(warning) => warning
+                .into_iter()
+                .for_each(|warning| self.recorder.warn(warning)),
             Err(why) => return Some((EndedBy::Version, why)),
         }
         None

@@ -35,14 +35,23 @@ struct Piece {
 impl Outlet {
     pub fn new(mut stream: impl Write + Send + 'static) -> Self {
         let (queue, pieces) = mpsc::channel::<Piece>();
-        let outlet = Self { queue, queued: Arc::default(), failed: Arc::default() };
+        let outlet = Self {
+            queue,
+            queued: Arc::default(),
+            failed: Arc::default(),
+        };
         let (queued, failed) = (outlet.queued.clone(), outlet.failed.clone());
         thread::spawn(move || {
             let mut is_mid_line = false;
             for Piece { bytes, on_new_line } in pieces {
-                let newline: &[u8] = if on_new_line && is_mid_line { b"\n" } else { b"" };
+                let newline: &[u8] = if on_new_line && is_mid_line {
+                    b"\n"
+                } else {
+                    b""
+                };
                 // A caller that has closed the stream wants no more of it. The run goes on.
-                let written = write_patiently(&mut stream, newline).and_then(|()| write_patiently(&mut stream, &bytes));
+                let written = write_patiently(&mut stream, newline)
+                    .and_then(|()| write_patiently(&mut stream, &bytes));
                 if written.is_err_and(|error| error.kind() != ErrorKind::BrokenPipe) {
                     failed.fetch_add(bytes.len(), SeqCst);
                 }
@@ -99,7 +108,10 @@ fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }
 
-pub fn for_each_chunk(mut source: impl Read, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+pub fn for_each_chunk(
+    mut source: impl Read,
+    mut take: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         match source.read(&mut buffer) {
@@ -130,7 +142,9 @@ impl Pump {
         let thread = thread::spawn(move || {
             let mut line = Vec::new();
             let _ = for_each_chunk(source, |chunk| {
-                outlet.iter().for_each(|outlet| outlet.push(chunk.to_vec(), false));
+                outlet
+                    .iter()
+                    .for_each(|outlet| outlet.push(chunk.to_vec(), false));
                 for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
                     line.extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - line.len())]);
                     if piece.ends_with(b"\n") {
@@ -138,8 +152,17 @@ impl Pump {
                         line.clear();
                     }
                 }
-                let room = || if is_draining.load(SeqCst) { 2 * MOST_QUEUED } else { MOST_QUEUED };
-                while outlet.as_ref().is_some_and(|outlet| outlet.queued() > room()) {
+                let room = || {
+                    if is_draining.load(SeqCst) {
+                        2 * MOST_QUEUED
+                    } else {
+                        MOST_QUEUED
+                    }
+                };
+                while outlet
+                    .as_ref()
+                    .is_some_and(|outlet| outlet.queued() > room())
+                {
                     sleep(RETRY);
                 }
                 Ok(())
@@ -154,8 +177,12 @@ impl Pump {
     /// Waits for the end of the streams, but only briefly: a survivor may hold them open.
     pub fn drain(pumps: &[Self]) {
         let started = Instant::now();
-        pumps.iter().for_each(|pump| pump.draining.store(true, SeqCst));
-        while pumps.iter().any(|pump| !pump.thread.is_finished()) && started.elapsed() < Duration::from_millis(500) {
+        pumps
+            .iter()
+            .for_each(|pump| pump.draining.store(true, SeqCst));
+        while pumps.iter().any(|pump| !pump.thread.is_finished())
+            && started.elapsed() < Duration::from_millis(500)
+        {
             sleep(Duration::from_micros(200));
         }
     }

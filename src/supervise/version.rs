@@ -32,16 +32,32 @@ pub fn on_told(request: &Request, name: &OsStr, told: Option<&Version>) -> Rulin
 
 /// On the version in a new rollout. A launcher may answer for one version and start another.
 pub fn on_logged(request: &Request, told: &Version, logged: &Version) -> Ruling {
-    request.expected_version.iter().try_for_each(|expected| meets(logged, expected))?;
-    Ok((told != logged).then(|| say!("Codex said that it is {}, but its rollout says {}.", *told, *logged)))
+    request
+        .expected_version
+        .iter()
+        .try_for_each(|expected| meets(logged, expected))?;
+    Ok((told != logged).then(|| {
+        say!(
+            "Codex said that it is {}, but its rollout says {}.",
+            *told,
+            *logged
+        )
+    }))
 }
 
 fn meets(version: &Version, expected: &VersionReq) -> Result<(), Sentence> {
     // semver lets no requirement match a pre-release unless it names one.
     let release = Version::new(version.major, version.minor, version.patch);
-    let is_range = expected.comparators.iter().all(|comparator| comparator.op != Op::Exact);
+    let is_range = expected
+        .comparators
+        .iter()
+        .all(|comparator| comparator.op != Op::Exact);
     let is_met = expected.matches(version) || is_range && expected.matches(&release);
-    is_met
-        .then_some(())
-        .ok_or_else(|| say!("Codex is {}, and --expect-version asks for {}", *version, Private(expected)))
+    is_met.then_some(()).ok_or_else(|| {
+        say!(
+            "Codex is {}, and --expect-version asks for {}",
+            *version,
+            Private(expected)
+        )
+    })
 }

@@ -10,7 +10,9 @@ use super::readback::Readback;
 use super::watchdog::Launch;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
-use crate::diagnosis::{self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer};
+use crate::diagnosis::{
+    self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer,
+};
 use crate::inspect::{Catalog, Follower, Inspector, Reading};
 use crate::process::{self, Process};
 use crate::rollout::{Source, find};
@@ -50,7 +52,9 @@ impl View {
             is_ephemeral: launch.is_ephemeral,
             heeds_banner: launch.heeds_banner,
             writes: HashMap::new(),
-            resumed: launch.resumed.map(|resumed| (resumed.id.clone(), resumed.path.clone(), resumed.written)),
+            resumed: launch
+                .resumed
+                .map(|resumed| (resumed.id.clone(), resumed.path.clone(), resumed.written)),
         }
     }
 
@@ -72,11 +76,13 @@ impl View {
             self.readback.check_banner(&self.console.lock().banner);
         }
         if self.follower.is_none() {
-            self.follower = self
-                .find_rollout(thorough)
-                .and_then(|path| Follower::open(&path, Reading::new(self.patience), &mut self.readback).ok());
+            self.follower = self.find_rollout(thorough).and_then(|path| {
+                Follower::open(&path, Reading::new(self.patience), &mut self.readback).ok()
+            });
         }
-        let Some(follower) = &mut self.follower else { return };
+        let Some(follower) = &mut self.follower else {
+            return;
+        };
         follower.refresh(&mut self.readback);
         let awaits_review = !self.readback.confirmed && follower.log.session.has_delegated;
         if thorough || awaits_review {
@@ -87,21 +93,34 @@ impl View {
 
     /// The last reading, of a file that nothing writes any more.
     pub fn refresh_finally(&mut self) {
-        self.refresh(self.follower.as_ref().is_none_or(|follower| follower.log.session.has_delegated));
+        self.refresh(
+            self.follower
+                .as_ref()
+                .is_none_or(|follower| follower.log.session.has_delegated),
+        );
     }
 
     /// By the id that Codex has announced, and never by being the newest.
     fn find_rollout(&self, thorough: bool) -> Option<PathBuf> {
         let id = self.session_id().filter(|_| !self.is_ephemeral)?;
         let in_catalog = |catalog: Catalog| {
-            catalog.entries.into_iter().map(|entry| entry.path).rfind(|path| find::id_in_name(path) == Some(&id))
+            catalog
+                .entries
+                .into_iter()
+                .map(|entry| entry.path)
+                .rfind(|path| find::id_in_name(path) == Some(&id))
         };
         match &self.resumed {
             // Codex unpacks a compressed session to go on with it.
-            Some((own, path, _)) if *own == id && find::is_compressed(path) => Some(path.with_extension("")),
+            Some((own, path, _)) if *own == id && find::is_compressed(path) => {
+                Some(path.with_extension(""))
+            }
             Some((own, path, _)) if *own == id && path.exists() => Some(path.clone()),
-            _ => in_catalog(Catalog::of_neighbours(None, &find::folders_around(&self.home, self.started)))
-                .or_else(|| in_catalog(thorough.then(|| Catalog::of_home(&self.home))?)),
+            _ => in_catalog(Catalog::of_neighbours(
+                None,
+                &find::folders_around(&self.home, self.started),
+            ))
+            .or_else(|| in_catalog(thorough.then(|| Catalog::of_home(&self.home))?)),
         }
     }
 
@@ -113,37 +132,60 @@ impl View {
     fn own_turn(&self) -> Option<(&Log, &Turn)> {
         let from = self.resumed.as_ref().map_or(0, |(.., written)| *written);
         let log = self.log()?;
-        Some((log, log.session.turn.as_ref().filter(|turn| !turn.inherited && turn.started.offset >= from)?))
+        Some((
+            log,
+            log.session
+                .turn
+                .as_ref()
+                .filter(|turn| !turn.inherited && turn.started.offset >= from)?,
+        ))
     }
 
     /// The version in the header of a rollout that this run has begun.
     pub fn new_version(&self) -> Option<&str> {
-        self.log().filter(|_| self.resumed.is_none())?.header()?.version.as_deref()
+        self.log()
+            .filter(|_| self.resumed.is_none())?
+            .header()?
+            .version
+            .as_deref()
     }
 
     pub fn answer(&self) -> Option<String> {
         let of_turn = |turn: &Turn| {
-            if let Some(Ending::Completed { message, .. }) = &turn.ending { message.clone() } else { None }
+            if let Some(Ending::Completed { message, .. }) = &turn.ending {
+                message.clone()
+            } else {
+                None
+            }
         };
         let (log, turn) = self.own_turn()?;
-        let reviews = log
-            .children
-            .iter()
-            .rev()
-            .filter(|child| turn.did_chore && child.header().is_some_and(|header| header.source == Source::Review));
-        of_turn(turn).or_else(|| reviews.filter_map(|child| child.session.turn.as_ref()).find_map(of_turn))
+        let reviews = log.children.iter().rev().filter(|child| {
+            turn.did_chore
+                && child
+                    .header()
+                    .is_some_and(|header| header.source == Source::Review)
+        });
+        of_turn(turn).or_else(|| {
+            reviews
+                .filter_map(|child| child.session.turn.as_ref())
+                .find_map(of_turn)
+        })
     }
 
     /// A session with a history may compact it at the start of a turn, which is work and can take minutes.
     pub fn is_before_first_turn(&self, point: &HangPoint) -> bool {
         self.own_turn().is_none_or(|(log, turn)| {
-            self.resumed.is_none() && turn.number == 1 && point.session_id.as_deref() == log.session.id()
+            self.resumed.is_none()
+                && turn.number == 1
+                && point.session_id.as_deref() == log.session.id()
         })
     }
 
     pub fn session(&self) -> SessionInfo {
-        let unlogged =
-            || SessionInfo { id: self.session_id(), ..SessionInfo::unlogged(self.started, Some(&self.folder)) };
+        let unlogged = || SessionInfo {
+            id: self.session_id(),
+            ..SessionInfo::unlogged(self.started, Some(&self.folder))
+        };
         self.log().map_or_else(unlogged, diagnosis::session_info)
     }
 
@@ -161,20 +203,30 @@ impl View {
     pub fn note_writes(&mut self, members: &mut [Process]) {
         for process in &mut *members {
             let known = self.writes.get(&process.pid);
-            process.last_write =
-                known.and_then(|(before, at)| if process.written > *before { Some(Time::now()) } else { *at });
+            process.last_write = known.and_then(|(before, at)| {
+                if process.written > *before {
+                    Some(Time::now())
+                } else {
+                    *at
+                }
+            });
         }
-        self.writes = members.iter().map(|process| (process.pid, (process.written, process.last_write))).collect();
+        self.writes = members
+            .iter()
+            .map(|process| (process.pid, (process.written, process.last_write)))
+            .collect();
     }
 
     /// The verdict on the live run. `tree` is the launched process's id, and all that runs.
     pub fn verdict(&self, tree: Option<(u32, Vec<Process>)>) -> Verdict {
-        let evidence = self.evidence(Writer::Alive(tree.and_then(|(root, members)| live(root, members)).map(Box::new)));
+        let evidence = self.evidence(Writer::Alive(
+            tree.and_then(|(root, members)| live(root, members))
+                .map(Box::new),
+        ));
         let Some((log, _)) = self.own_turn() else {
-            let is_at_work = evidence
-                .console
-                .as_ref()
-                .is_some_and(|console| console.has_worked || self.is_ephemeral && console.session_id.is_some());
+            let is_at_work = evidence.console.as_ref().is_some_and(|console| {
+                console.has_worked || self.is_ephemeral && console.session_id.is_some()
+            });
             let launch = if is_at_work && self.log().is_none() {
                 diagnosis::Launch::Ephemeral
             } else {
@@ -183,7 +235,10 @@ impl View {
             return diagnosis::diagnose_unlogged(self.session(), launch, self.started, &evidence);
         };
         let mut verdict = diagnosis::diagnose(log, &evidence);
-        if matches!(verdict.status, Status::Completed | Status::Failed | Status::Interrupted) {
+        if matches!(
+            verdict.status,
+            Status::Completed | Status::Failed | Status::Interrupted
+        ) {
             let lingering = diagnosis::slow_exit(log, &evidence);
             verdict.hang_point = lingering.or(verdict.hang_point);
         }
@@ -195,10 +250,16 @@ impl View {
         let mut verdict = match self.own_turn() {
             Some((log, _)) => diagnosis::diagnose(log, &self.evidence(Writer::Gone)),
             None if code == 0 => Verdict::new(Status::Completed, self.session()),
-            None => diagnosis::failed(self.session(), say!("Codex exited with code {} and logged no turn", code), None),
+            None => diagnosis::failed(
+                self.session(),
+                say!("Codex exited with code {} and logged no turn", code),
+                None,
+            ),
         };
-        if let Some(error) =
-            verdict.error.as_mut().filter(|error| error.message.is_none() && console.last_error.is_some())
+        if let Some(error) = verdict
+            .error
+            .as_mut()
+            .filter(|error| error.message.is_none() && console.last_error.is_some())
         {
             (error.message, error.advice) = (console.last_error, Vec::new());
         }
@@ -210,7 +271,10 @@ impl View {
             .own_turn()
             .map(|(log, _)| diagnosis::diagnose(log, &self.evidence(Writer::Gone)).steps)
             .unwrap_or_default();
-        Verdict { steps, ..diagnosis::failed(self.session(), why, None) }
+        Verdict {
+            steps,
+            ..diagnosis::failed(self.session(), why, None)
+        }
     }
 
     pub fn with_changes(&self, mut verdict: Verdict) -> Verdict {
@@ -224,17 +288,35 @@ impl View {
 
 /// Finds Codex itself below its launchers, each of which hands its arguments on to the next.
 fn live(root: u32, members: Vec<Process>) -> Option<Live> {
-    let below = process::with_descendants(members.iter().find(|process| process.pid == root)?, &members);
+    let below = process::with_descendants(
+        members.iter().find(|process| process.pid == root)?,
+        &members,
+    );
     let pins = &below[0].arguments[below[0].arguments.len().saturating_sub(3)..];
     let mut named = below.iter().filter(|process| codex::is_codex(process));
     let innermost = named.clone().rfind(|process| {
-        !pins.is_empty() && process.arguments.ends_with(pins) && codex::thread_of(process) == codex::thread_of(below[0])
+        !pins.is_empty()
+            && process.arguments.ends_with(pins)
+            && codex::thread_of(process) == codex::thread_of(below[0])
     });
     let codex = (*innermost.or(named.next()).unwrap_or(&below[0])).clone();
     let parent = |process: &&Process| {
-        below.iter().copied().find(|other| Some(other.pid) == process.parent && process.pid != root)
+        below
+            .iter()
+            .copied()
+            .find(|other| Some(other.pid) == process.parent && process.pid != root)
     };
-    let launchers: Vec<_> = std::iter::successors(Some(&codex), parent).map(|process| process.pid).collect();
-    let others = members.iter().filter(|process| !launchers.contains(&process.pid)).cloned().collect();
-    Some(Live { codex, others, shared: false })
+    let launchers: Vec<_> = std::iter::successors(Some(&codex), parent)
+        .map(|process| process.pid)
+        .collect();
+    let others = members
+        .iter()
+        .filter(|process| !launchers.contains(&process.pid))
+        .cloned()
+        .collect();
+    Some(Live {
+        codex,
+        others,
+        shared: false,
+    })
 }

@@ -105,9 +105,13 @@ struct Watchdog<'a, O> {
 
 pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) -> Result<Ending> {
     let mut tree = Tree::new(guard)?;
-    let child = tree.spawn(launch.command.current_dir(&launch.folder)).context("cannot start Codex")?;
-    let console =
-        Arc::new(Mutex::new(Console::new(launch.prompt.as_deref().unwrap_or_default(), launch.prints_events)));
+    let child = tree
+        .spawn(launch.command.current_dir(&launch.folder))
+        .context("cannot start Codex")?;
+    let console = Arc::new(Mutex::new(Console::new(
+        launch.prompt.as_deref().unwrap_or_default(),
+        launch.prints_events,
+    )));
     let listener = |read: fn(&mut Console, &str, Time)| {
         let console = console.clone();
         move |line: &str| read(&mut console.lock(), line, Time::now())
@@ -121,7 +125,10 @@ pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) 
     // If Codex exits without reading it, its exit code tells more than the broken pipe would.
     std::thread::spawn(move || stdin.write_all(&prompt));
 
-    let readback = Readback::new(launch.role, launch.resumed.map_or(0, |resumed| resumed.written));
+    let readback = Readback::new(
+        launch.role,
+        launch.resumed.map_or(0, |resumed| resumed.written),
+    );
     let view = View::new(&launch, console, readback);
     let mut watchdog = Watchdog {
         guard,
@@ -153,30 +160,48 @@ impl<O: Owner> Watchdog<'_, O> {
             }
             if !announced && self.view.knows_session() {
                 announced = true;
-                self.owner.on_session(&Verdict::new(Status::Running, self.view.session()));
+                self.owner
+                    .on_session(&Verdict::new(Status::Running, self.view.session()));
             }
             let is_out_of_time = total.is_some_and(|total| Time::now() >= total);
             if pace.is_due() && launched.elapsed() > TICK || is_out_of_time {
                 let (began, verdict) = (Instant::now(), self.look());
-                let limit = self.limit(&verdict).map(|(by, deadline)| (by, deadline.max(self.reprieve)));
+                let limit = self
+                    .limit(&verdict)
+                    .map(|(by, deadline)| (by, deadline.max(self.reprieve)));
                 match limit.filter(|(_, deadline)| Time::now() >= *deadline) {
                     Some((by, _)) => return Reason::Limit(by, verdict.into()),
-                    None if is_out_of_time => return Reason::Limit(EndedBy::Timeout, verdict.into()),
+                    None if is_out_of_time => {
+                        return Reason::Limit(EndedBy::Timeout, verdict.into());
+                    }
                     None => {}
                 }
                 let point = verdict.hang_point.as_ref();
-                let stall = point.filter(|point| point.stalled).map(|point| (point.kind, point.clock.quiet_since));
+                let stall = point
+                    .filter(|point| point.stalled)
+                    .map(|point| (point.kind, point.clock.quiet_since));
                 if stall.is_some() && std::mem::replace(&mut stalled_since, stall) != stall {
                     self.owner.on_stall(&verdict);
                 }
-                let stalls_at =
-                    point.filter(|point| !point.stalled).and_then(|point| point.stalls_at(self.view.patience));
-                pace.looked(began, limit.map(|(_, deadline)| deadline).into_iter().chain(stalls_at).min());
+                let stalls_at = point
+                    .filter(|point| !point.stalled)
+                    .and_then(|point| point.stalls_at(self.view.patience));
+                pace.looked(
+                    began,
+                    limit
+                        .map(|(_, deadline)| deadline)
+                        .into_iter()
+                        .chain(stalls_at)
+                        .min(),
+                );
             }
             let is_eager = !self.view.readback.confirmed && launched.elapsed() < EAGER_FOR;
             let tick = if is_eager { EAGER_TICK } else { TICK };
             let before = Time::now();
-            if let Some(stop) = self.guard.wait(total.map_or(tick, |total| total.since(Time::now()).min(tick))) {
+            if let Some(stop) = self
+                .guard
+                .wait(total.map_or(tick, |total| total.since(Time::now()).min(tick)))
+            {
                 return Reason::Stopped(stop);
             }
             if Time::now().since(before) > SUSPENDED {
@@ -186,7 +211,12 @@ impl<O: Owner> Watchdog<'_, O> {
     }
 
     fn objection(&mut self) -> Option<(EndedBy, Sentence)> {
-        let mismatch = self.view.readback.mismatch.clone().map(|why| (EndedBy::Policy, why));
+        let mismatch = self
+            .view
+            .readback
+            .mismatch
+            .clone()
+            .map(|why| (EndedBy::Policy, why));
         mismatch.or_else(|| self.owner.objection(self.view.new_version()))
     }
 
@@ -213,16 +243,20 @@ impl<O: Owner> Watchdog<'_, O> {
         if matches!(reason, Reason::Limit(..) | Reason::Stopped(_)) {
             self.interrupt();
             let known: Vec<_> = ended.iter().map(|process| process.pid).collect();
-            ended.extend(self.tree.members().into_iter().filter(|process| !known.contains(&process.pid)));
+            ended.extend(
+                self.tree
+                    .members()
+                    .into_iter()
+                    .filter(|process| !known.contains(&process.pid)),
+            );
         }
         let is_kept = keeps_background && matches!(reason, Reason::Exited(_));
         let mut survivors = if is_kept { Vec::new() } else { self.tree.end() };
         Pump::drain(pumps);
         self.view.refresh_finally();
         let reason = match (self.objection(), reason) {
-            (Some((by, why)), Reason::Exited(_)) | (Some((by @ EndedBy::Policy, why)), Reason::Limit(..)) => {
-                Reason::Guard(by, why)
-            }
+            (Some((by, why)), Reason::Exited(_))
+            | (Some((by @ EndedBy::Policy, why)), Reason::Limit(..)) => Reason::Guard(by, why),
             (_, reason) => reason,
         };
         match (is_kept, &reason) {
@@ -240,8 +274,12 @@ impl<O: Owner> Watchdog<'_, O> {
             _ => (None, None),
         };
         let (by, verdict) = conclude(reason, seen, &self.view);
-        let describe =
-            |processes: Vec<Process>| processes.iter().map(|process| ProcessInfo::of(process, Time::now())).collect();
+        let describe = |processes: Vec<Process>| {
+            processes
+                .iter()
+                .map(|process| ProcessInfo::of(process, Time::now()))
+                .collect()
+        };
         Ending {
             by,
             verdict: self.view.with_changes(verdict),
@@ -267,7 +305,12 @@ impl<O: Owner> Watchdog<'_, O> {
 
 /// What ended the run, and the verdict on it now that it is over.
 fn conclude(reason: Reason, seen: Option<Verdict>, view: &View) -> (EndedBy, Verdict) {
-    let is_done = |verdict: &Verdict| verdict.hang_point.as_ref().is_some_and(|point| point.kind == Kind::Shutdown);
+    let is_done = |verdict: &Verdict| {
+        verdict
+            .hang_point
+            .as_ref()
+            .is_some_and(|point| point.kind == Kind::Shutdown)
+    };
     let as_it_stood = |verdict: Verdict, otherwise| match (verdict.status, is_done(&verdict)) {
         (Status::Hung, true) => verdict.concluded_as(Status::Completed),
         (Status::Running, _) => verdict.concluded_as(otherwise),
@@ -276,13 +319,20 @@ fn conclude(reason: Reason, seen: Option<Verdict>, view: &View) -> (EndedBy, Ver
     match reason {
         Reason::Exited(code) => (EndedBy::Exit, view.after_exit(code)),
         Reason::Guard(by, why) => (by, view.failed(why)),
-        Reason::Limit(_, verdict) if is_done(&verdict) => {
-            (EndedBy::ExitTimeout, as_it_stood(*verdict, Status::Completed))
+        Reason::Limit(_, verdict) if is_done(&verdict) => (
+            EndedBy::ExitTimeout,
+            as_it_stood(*verdict, Status::Completed),
+        ),
+        Reason::Limit(EndedBy::Timeout, verdict) => {
+            (EndedBy::Timeout, as_it_stood(*verdict, Status::Running))
         }
-        Reason::Limit(EndedBy::Timeout, verdict) => (EndedBy::Timeout, as_it_stood(*verdict, Status::Running)),
         Reason::Limit(by, verdict) => (by, as_it_stood(*verdict, Status::Hung)),
-        Reason::Stopped(stop) => {
-            (stop.into(), as_it_stood(seen.unwrap_or_else(|| view.verdict(None)), Status::Interrupted))
-        }
+        Reason::Stopped(stop) => (
+            stop.into(),
+            as_it_stood(
+                seen.unwrap_or_else(|| view.verdict(None)),
+                Status::Interrupted,
+            ),
+        ),
     }
 }

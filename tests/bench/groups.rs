@@ -34,11 +34,23 @@ pub fn run() {
         kept("npm", |path| {
             done(
                 Command::new("npm")
-                    .args(["install", "--silent", "ccusage@20.0.24", "@openai/codex@0.177.4", "--prefix"])
+                    .args([
+                        "install",
+                        "--silent",
+                        "ccusage@20.0.24",
+                        "@openai/codex@0.177.4",
+                        "--prefix",
+                    ])
                     .arg(path),
             )
         });
-        done(Command::new(env!("CARGO")).args(["build", "--quiet", "--release", "--example", "codex"]));
+        done(Command::new(env!("CARGO")).args([
+            "build",
+            "--quiet",
+            "--release",
+            "--example",
+            "codex",
+        ]));
         // From here on, loopback is the only network, and the process table is the benchmark's own.
         let mut isolated = Command::new("unshare");
         isolated.args([
@@ -53,10 +65,19 @@ pub fn run() {
             "ip link set lo up && \"$@\"; exit $?",
             "bench",
         ]);
-        panic!("{}", isolated.args(env::args()).env("HANGPOINT_BENCH_ISOLATED", "1").exec());
+        panic!(
+            "{}",
+            isolated
+                .args(env::args())
+                .env("HANGPOINT_BENCH_ISOLATED", "1")
+                .exec()
+        );
     }
     fs::write(folder().join("pairing.jq"), PAIRING).unwrap();
-    let wanted: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<_> = env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     GROUPS
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
@@ -73,7 +94,9 @@ fn warm(title: &str, path: &Path, labels: &[&str]) {
 
 /// ccusage's own binary, without the Node launcher before it.
 fn ccusage(home: &Path) -> Case {
-    let is_it = |path: &PathBuf| path.ends_with("bin/ccusage") && path.to_string_lossy().contains("@ccusage");
+    let is_it = |path: &PathBuf| {
+        path.ends_with("bin/ccusage") && path.to_string_lossy().contains("@ccusage")
+    };
     let binary = walkdir::WalkDir::new(folder().join("npm"))
         .into_iter()
         .flatten()
@@ -81,7 +104,11 @@ fn ccusage(home: &Path) -> Case {
         .find(is_it)
         .unwrap();
     fs::set_permissions(&binary, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    case(&format!("{} codex session --offline --json", binary.display()), home).named("ccusage codex session")
+    case(
+        &format!("{} codex session --offline --json", binary.display()),
+        home,
+    )
+    .named("ccusage codex session")
 }
 
 fn session() {
@@ -90,7 +117,11 @@ fn session() {
     let path = writer.log.path_in(&home);
     writer.write(&path, 500_000, 15, true);
     let compressed = folder().join("ordinary.jsonl.zst");
-    fs::write(&compressed, zstd::encode_all(fs::File::open(&path).unwrap(), 3).unwrap()).unwrap();
+    fs::write(
+        &compressed,
+        zstd::encode_all(fs::File::open(&path).unwrap(), 3).unwrap(),
+    )
+    .unwrap();
     let mut all = cases(
         &[
             "hangpoint {}",
@@ -123,8 +154,13 @@ fn session() {
 }
 
 fn scans(title: &str, home: &Path, prepare: impl Fn()) {
-    let labels =
-        ["rg -c call_id {}", "hangpoint", "hangpoint scan", "hangpoint scan --all", "hangpoint scan --all --json"];
+    let labels = [
+        "rg -c call_id {}",
+        "hangpoint",
+        "hangpoint scan",
+        "hangpoint scan --all",
+        "hangpoint scan --all --json",
+    ];
     let mut all = cases(&labels, home);
     all.push(ccusage(home));
     table(title, home, &all, prepare);
@@ -144,21 +180,37 @@ fn family(children: u64) -> PathBuf {
 
 fn scan() {
     scans("1,000 sessions, 500 MB", &thousand(), || {});
-    scans("1,000 sessions of one turn each, 500 MB", &inputs::home("single-turns", 1000, 510_000, usize::MAX), || {});
-    scans("100 sessions, 50 MB", &inputs::home("hundred", 100, 510_000, 15), || {});
+    scans(
+        "1,000 sessions of one turn each, 500 MB",
+        &inputs::home("single-turns", 1000, 510_000, usize::MAX),
+        || {},
+    );
+    scans(
+        "100 sessions, 50 MB",
+        &inputs::home("hundred", 100, 510_000, 15),
+        || {},
+    );
     scans("One session with 500 sub-agents", &family(500), || {});
     for (title, file) in [
         ("30 lines of 20 MB", inputs::long_lines(30)),
         ("a million calls", inputs::one_turn(1_000_000)),
         ("10 GB", inputs::session("10gb", 10_000_000_000, 15)),
     ] {
-        scans(&format!("A home with one session of {title}"), &inputs::home_around(&file), || {});
+        scans(
+            &format!("A home with one session of {title}"),
+            &inputs::home_around(&file),
+            || {},
+        );
     }
 }
 
 fn many() {
     for count in [5000, 10_000, 50_000] {
-        scans(&format!("{count} small sessions"), &small_sessions(count), || {});
+        scans(
+            &format!("{count} small sessions"),
+            &small_sessions(count),
+            || {},
+        );
     }
     scans(
         "2,000 small sessions that each wait for 4 sub-agents",
@@ -178,7 +230,11 @@ fn giant() {
         "hangpoint timeline {}",
         "hangpoint report --skeleton out.jsonl {}",
     ];
-    warm("One file of 2 GB", &inputs::session("2gb", 2_000_000_000, 15), &all);
+    warm(
+        "One file of 2 GB",
+        &inputs::session("2gb", 2_000_000_000, 15),
+        &all,
+    );
     warm(
         "One turn of 2 GB",
         &inputs::session("2gb-turn", 2_000_000_000, usize::MAX),
@@ -204,15 +260,30 @@ fn shapes() {
         "hangpoint report --skeleton out/skeleton.jsonl {}",
     ];
     fs::create_dir_all(folder().join("out")).unwrap();
-    [100_000, 1_000_000]
+    [100_000, 1_000_000].into_iter().for_each(|calls| {
+        warm(
+            &format!("One turn of {calls} calls"),
+            &inputs::one_turn(calls),
+            &all,
+        )
+    });
+    [3, 30].into_iter().for_each(|lines| {
+        warm(
+            &format!("{lines} lines of 20 MB"),
+            &inputs::long_lines(lines),
+            &all,
+        )
+    });
+    [50, 500]
         .into_iter()
-        .for_each(|calls| warm(&format!("One turn of {calls} calls"), &inputs::one_turn(calls), &all));
-    [3, 30].into_iter().for_each(|lines| warm(&format!("{lines} lines of 20 MB"), &inputs::long_lines(lines), &all));
-    [50, 500].into_iter().for_each(|children| warm(&format!("{children} sub-agents"), &family(children), &all));
+        .for_each(|children| warm(&format!("{children} sub-agents"), &family(children), &all));
 }
 
 fn cold() {
-    for (title, home) in [("1,000 sessions, 500 MB", thousand()), ("5000 small sessions", small_sessions(5000))] {
+    for (title, home) in [
+        ("1,000 sessions, 500 MB", thousand()),
+        ("5000 small sessions", small_sessions(5000)),
+    ] {
         scans(&format!("Cold cache: {title}"), &home, || evict(&home));
     }
     let file = inputs::session("2gb", 2_000_000_000, 15);
@@ -226,7 +297,8 @@ fn cold() {
 
 fn guard() {
     let home = folder().join("guarded");
-    let fresh_home = || drop(fs::remove_dir_all(home.join("sessions")).or_else(|_| fs::create_dir_all(&home)));
+    let fresh_home =
+        || drop(fs::remove_dir_all(home.join("sessions")).or_else(|_| fs::create_dir_all(&home)));
     let stand_in = Path::new(env!("CARGO_BIN_EXE_hangpoint")).with_file_name("examples/codex");
     let settings = Model::serve(|_| vec![Move::answer("Done.")])
         .unwrap()
@@ -237,17 +309,26 @@ fn guard() {
     println!("\n### `run` and `watch`\n\n| measure | result |\n|---|--:|");
     let notes = format!("STAND_IN_NOTES={}", folder().display());
     let with_steps = |steps: &str, mut case: Case| {
-        case.words.splice(0..0, ["env".to_owned(), notes.clone(), format!("STAND_IN={steps}")]);
+        case.words.splice(
+            0..0,
+            ["env".to_owned(), notes.clone(), format!("STAND_IN={steps}")],
+        );
         case
     };
-    for (name, codex) in
-        [("the stand-in", stand_in.clone()), ("Codex 0.177.4", folder().join("npm/node_modules/.bin/codex"))]
-    {
-        let direct = format!("{{}} exec -s danger-full-access --skip-git-repo-check {settings} Go.");
+    for (name, codex) in [
+        ("the stand-in", stand_in.clone()),
+        (
+            "Codex 0.177.4",
+            folder().join("npm/node_modules/.bin/codex"),
+        ),
+    ] {
+        let direct =
+            format!("{{}} exec -s danger-full-access --skip-git-repo-check {settings} Go.");
         let guarded = format!("hangpoint run --role builder --codex {{}} Go. -- {settings}");
         let times = medians(
             &home,
-            &[&direct, "{} --version", &guarded].map(|label| with_steps("turn answer", case(label, &codex))),
+            &[&direct, "{} --version", &guarded]
+                .map(|label| with_steps("turn answer", case(label, &codex))),
             // The answer is a small difference between large times.
             101,
             fresh_home,
@@ -259,7 +340,12 @@ fn guard() {
             times[2] - times[1] - times[0]
         );
     }
-    let start = |steps, label: &str| with_steps(steps, case(label, &stand_in)).command(&home).spawn().unwrap();
+    let start = |steps, label: &str| {
+        with_steps(steps, case(label, &stand_in))
+            .command(&home)
+            .spawn()
+            .unwrap()
+    };
     let waiting = |name: &str, pids: &[u32]| {
         let (before, span) = (usage(pids).0, Duration::from_secs(20));
         sleep(span);
@@ -270,7 +356,10 @@ fn guard() {
         );
     };
     fresh_home();
-    let mut run = start("turn call command hang", "hangpoint run --role builder --codex {} Go.");
+    let mut run = start(
+        "turn call command hang",
+        "hangpoint run --role builder --codex {} Go.",
+    );
     sleep(Duration::from_secs(2));
     waiting(
         "run",
@@ -283,11 +372,23 @@ fn guard() {
     let mut watch = start("", "hangpoint watch");
     sleep(Duration::from_secs(1));
     waiting("watch", &[watch.id()]);
-    run.kill().and_then(|()| run.wait()).and_then(|_| watch.wait()).unwrap();
-    for (name, steps) in [("obeys", "turn call tree hang"), ("ignores", "turn call tree deaf hang")] {
+    run.kill()
+        .and_then(|()| run.wait())
+        .and_then(|_| watch.wait())
+        .unwrap();
+    for (name, steps) in [
+        ("obeys", "turn call tree hang"),
+        ("ignores", "turn call tree deaf hang"),
+    ] {
         let started = Instant::now();
         assert_eq!(
-            start(steps, "hangpoint run --role builder --timeout 2s --codex {} Go.").wait().unwrap().code(),
+            start(
+                steps,
+                "hangpoint run --role builder --timeout 2s --codex {} Go."
+            )
+            .wait()
+            .unwrap()
+            .code(),
             Some(124)
         );
         println!(

@@ -11,8 +11,13 @@ use serde_json::{Value, json};
 use crate::script::Script;
 
 static CODE: LazyLock<String> = LazyLock::new(|| {
-    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).sort_by_file_name();
-    files.into_iter().flatten().filter_map(|entry| fs::read_to_string(entry.path()).ok()).collect()
+    let files =
+        walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).sort_by_file_name();
+    files
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| fs::read_to_string(entry.path()).ok())
+        .collect()
 });
 
 pub fn folder() -> PathBuf {
@@ -38,14 +43,23 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(number: u64) -> Self {
-        let mut writer = Self { log: Script::at(number * 600), seed: number * 7919 + 1, uses_cells: number % 2 == 1 };
+        let mut writer = Self {
+            log: Script::at(number * 600),
+            seed: number * 7919 + 1,
+            uses_cells: number % 2 == 1,
+        };
         let instructions = writer.text(12_000);
-        writer.log.header_with(json!({"base_instructions": {"text": instructions}}));
+        writer
+            .log
+            .header_with(json!({"base_instructions": {"text": instructions}}));
         writer
     }
 
     fn below(&mut self, limit: usize) -> usize {
-        self.seed = self.seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.seed = self
+            .seed
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.seed >> 33) as usize % limit
     }
 
@@ -67,7 +81,8 @@ impl Writer {
             .item(json!({"type": "reasoning", "summary": [], "content": null, "encrypted_content": reasoning}));
         if self.below(4) == 0 {
             let text = self.text(240);
-            self.log.event(json!({"type": "agent_message", "message": text, "phase": "commentary"}));
+            self.log
+                .event(json!({"type": "agent_message", "message": text, "phase": "commentary"}));
             self.log.item(json!({
                 "type": "message",
                 "role": "assistant",
@@ -75,15 +90,18 @@ impl Writer {
                 "phase": "commentary",
             }));
         }
-        let (text, code, file) = (self.some_text(16_000), i32::from(self.below(10) == 0), self.below(9000));
+        let (text, code, file) = (
+            self.some_text(16_000),
+            i32::from(self.below(10) == 0),
+            self.below(9000),
+        );
         let command = [
             format!("sed -n '1,200p' src/part{file}.rs"),
             format!("rg -n \"name{file}\" src"),
             format!("cargo test part{file}"),
         ][self.below(3)]
         .clone();
-        let arguments =
-            json!({"cmd": command, "workdir": "/home/dev/app", "yield_time_ms": 10_000, "max_output_tokens": 6000});
+        let arguments = json!({"cmd": command, "workdir": "/home/dev/app", "yield_time_ms": 10_000, "max_output_tokens": 6000});
         let (kind, output): (_, Value) = if self.below(7) == 0 {
             let patch = self.some_text(12_000);
             self.log.custom("apply_patch", patch);
@@ -93,9 +111,15 @@ impl Writer {
                 "success": true,
                 "changes": {"a.rs": {"unified_diff": patch}},
             }));
-            ("custom_tool_call_output", "Exit code: 0\nWall time: 0 seconds\nOutput:\nSuccess.".into())
+            (
+                "custom_tool_call_output",
+                "Exit code: 0\nWall time: 0 seconds\nOutput:\nSuccess.".into(),
+            )
         } else if self.uses_cells {
-            self.log.custom("exec", &format!("const r = await tools.exec_command({arguments});\ntext(r);"));
+            self.log.custom(
+                "exec",
+                &format!("const r = await tools.exec_command({arguments});\ntext(r);"),
+            );
             let result = json!({
                 "chunk_id": "8fd031",
                 "wall_time_seconds": 0.1,
@@ -103,8 +127,16 @@ impl Writer {
                 "original_token_count": 9,
                 "output": text,
             });
-            let parts = ["Script completed\nWall time 0.1 seconds\nOutput:\n".to_owned(), result.to_string()];
-            ("custom_tool_call_output", parts.map(|text| json!({"type": "input_text", "text": text})).into())
+            let parts = [
+                "Script completed\nWall time 0.1 seconds\nOutput:\n".to_owned(),
+                result.to_string(),
+            ];
+            (
+                "custom_tool_call_output",
+                parts
+                    .map(|text| json!({"type": "input_text", "text": text}))
+                    .into(),
+            )
         } else {
             self.log.call("exec_command", arguments);
             (
@@ -116,7 +148,8 @@ impl Writer {
                 .into(),
             )
         };
-        self.log.item(json!({"type": kind, "call_id": self.log.call_id(), "output": output}));
+        self.log
+            .item(json!({"type": kind, "call_id": self.log.call_id(), "output": output}));
         let usage = json!({
             "input_tokens": 52_000 + file,
             "cached_input_tokens": 48_000,
@@ -124,7 +157,8 @@ impl Writer {
             "reasoning_output_tokens": 120,
             "total_tokens": 52_300 + file,
         });
-        let limit = json!({"used_percent": 12.0, "window_minutes": 300, "resets_at": 1_780_310_000});
+        let limit =
+            json!({"used_percent": 12.0, "window_minutes": 300, "resets_at": 1_780_310_000});
         let info = json!({"total_token_usage": usage, "last_token_usage": usage, "model_context_window": 258_400});
         self.log.event(json!({
             "type": "token_count",
@@ -144,7 +178,8 @@ impl Writer {
                 self.log.done().wait(60).turn();
             }
             written += self.log.text.len();
-            file.write_all(std::mem::take(&mut self.log.text).as_bytes()).unwrap();
+            file.write_all(std::mem::take(&mut self.log.text).as_bytes())
+                .unwrap();
         }
         if hangs {
             self.log.command("python -m pytest -q")
@@ -161,20 +196,32 @@ pub fn home(name: &str, count: u64, size: usize, steps: usize) -> PathBuf {
         for number in 0..count {
             let mut writer = Writer::new(number);
             let size = [size / 8, size / 4, size / 2, size, size * 25 / 8][writer.below(5)];
-            writer.write(&writer.log.path_in(home), size, steps, number % 20 == 7 || number + 1 == count);
+            writer.write(
+                &writer.log.path_in(home),
+                size,
+                steps,
+                number % 20 == 7 || number + 1 == count,
+            );
         }
     })
 }
 
 pub fn home_around(file: &Path) -> PathBuf {
-    kept(&format!("home-of-{}", file.file_stem().unwrap().display()), |home| {
-        let path = Script::at(0).path_in(home);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::hard_link(file, path)).unwrap();
-    })
+    kept(
+        &format!("home-of-{}", file.file_stem().unwrap().display()),
+        |home| {
+            let path = Script::at(0).path_in(home);
+            fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| fs::hard_link(file, path))
+                .unwrap();
+        },
+    )
 }
 
 pub fn session(name: &str, size: usize, steps: usize) -> PathBuf {
-    kept(&format!("{name}.jsonl"), |path| Writer::new(1).write(path, size, steps, true))
+    kept(&format!("{name}.jsonl"), |path| {
+        Writer::new(1).write(path, size, steps, true)
+    })
 }
 
 pub fn one_turn(calls: u64) -> PathBuf {
@@ -182,9 +229,13 @@ pub fn one_turn(calls: u64) -> PathBuf {
         let (mut log, mut file) = (Script::at(0), BufWriter::new(File::create(path).unwrap()));
         log.header().turn();
         (0..calls).for_each(|call| {
-            file.write_all(std::mem::take(&mut log.ran(&format!("make part{call}")).text).as_bytes()).unwrap()
+            file.write_all(
+                std::mem::take(&mut log.ran(&format!("make part{call}")).text).as_bytes(),
+            )
+            .unwrap()
         });
-        file.write_all(log.command("make last").text.as_bytes()).unwrap();
+        file.write_all(log.command("make last").text.as_bytes())
+            .unwrap();
     })
 }
 
@@ -193,7 +244,9 @@ pub fn long_lines(count: usize) -> PathBuf {
         let (mut log, text) = (Script::at(0), CODE.repeat(20_000_000 / CODE.len() + 1));
         log.header().turn();
         (0..count).for_each(|line| {
-            _ = log.command(&format!("cat part{line}")).exits(0, &text[..text.floor_char_boundary(19_000_000)])
+            _ = log
+                .command(&format!("cat part{line}"))
+                .exits(0, &text[..text.floor_char_boundary(19_000_000)])
         });
         fs::write(path, &log.command("make").text).unwrap();
     })
@@ -209,7 +262,12 @@ pub fn families(name: &str, parents: u64, children: u64, size: usize) -> PathBuf
                 let mut writer = Writer::new(first + number);
                 writer.log.text.clear();
                 writer.log.header_of_child(&parent.id);
-                writer.write(&writer.log.path_in(home), size, usize::MAX, number == children / 2);
+                writer.write(
+                    &writer.log.path_in(home),
+                    size,
+                    usize::MAX,
+                    number == children / 2,
+                );
             }
         }
     })

@@ -22,14 +22,22 @@ pub fn case(label: &str, path: &Path) -> Case {
         "hangpoint" => env!("CARGO_BIN_EXE_hangpoint").to_owned(),
         _ => word.replace("{}", path.to_str().unwrap()),
     };
-    let (command, stdin) =
-        label.strip_suffix(" < {}").map_or((label, None), |command| (command, Some(path.to_owned())));
-    Case { label: label.replace(" < {}", "").replace(" {}", ""), words: command.split(' ').map(word).collect(), stdin }
+    let (command, stdin) = label
+        .strip_suffix(" < {}")
+        .map_or((label, None), |command| (command, Some(path.to_owned())));
+    Case {
+        label: label.replace(" < {}", "").replace(" {}", ""),
+        words: command.split(' ').map(word).collect(),
+        stdin,
+    }
 }
 
 impl Case {
     pub fn named(self, label: &str) -> Self {
-        Self { label: label.to_owned(), ..self }
+        Self {
+            label: label.to_owned(),
+            ..self
+        }
     }
 
     pub fn command(&self, home: &Path) -> Command {
@@ -40,27 +48,56 @@ impl Case {
             .env("HOME", folder())
             .env("CODEX_HOME", home)
             .env_remove("XDG_STATE_HOME");
-        command.stdin(self.stdin.as_ref().map_or(Stdio::null(), |path| File::open(path).unwrap().into()));
+        command.stdin(
+            self.stdin
+                .as_ref()
+                .map_or(Stdio::null(), |path| File::open(path).unwrap().into()),
+        );
         // To a file and not the null device, where some tools stop at the first match.
-        command.stdout(File::create(folder().join("stdout")).unwrap()).stderr(Stdio::null());
+        command
+            .stdout(File::create(folder().join("stdout")).unwrap())
+            .stderr(Stdio::null());
         command
     }
 
     fn time(&self, home: &Path) -> Duration {
         let (mut command, started) = (self.command(home), Instant::now());
-        let status = command.status().unwrap_or_else(|error| panic!("{}: {error}", self.words[0]));
+        let status = command
+            .status()
+            .unwrap_or_else(|error| panic!("{}: {error}", self.words[0]));
         let elapsed = started.elapsed();
-        assert!(matches!(status.code(), Some(0 | 1)), "{} ended with {status}", self.label);
+        assert!(
+            matches!(status.code(), Some(0 | 1)),
+            "{} ended with {status}",
+            self.label
+        );
         elapsed
     }
 
     /// In MiB, by GNU time: a direct child would start out with this process's own peak.
     fn peak_memory(&self, home: &Path) -> f64 {
         let report = folder().join("memory");
-        let timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", report.to_str().unwrap()].map(str::to_owned);
-        Self { label: self.label.clone(), words: [&timed[..], &self.words].concat(), stdin: self.stdin.clone() }
-            .time(home);
-        std::fs::read_to_string(report).unwrap().trim().parse::<f64>().unwrap() / 1024.0
+        let timed = [
+            "/usr/bin/time",
+            "-q",
+            "-f",
+            "%M",
+            "-o",
+            report.to_str().unwrap(),
+        ]
+        .map(str::to_owned);
+        Self {
+            label: self.label.clone(),
+            words: [&timed[..], &self.words].concat(),
+            stdin: self.stdin.clone(),
+        }
+        .time(home);
+        std::fs::read_to_string(report)
+            .unwrap()
+            .trim()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 }
 
@@ -74,7 +111,10 @@ pub fn medians(home: &Path, cases: &[Case], least: usize, prepare: impl Fn()) ->
         }
     }
     times.iter_mut().for_each(|times| times.sort());
-    times.iter().map(|times| times[times.len() / 2].as_secs_f64() * 1000.0).collect()
+    times
+        .iter()
+        .map(|times| times[times.len() / 2].as_secs_f64() * 1000.0)
+        .collect()
 }
 
 /// Prints a table in which each ratio is to the first case.
@@ -84,13 +124,21 @@ pub fn table(title: &str, home: &Path, cases: &[Case], prepare: impl Fn()) {
     println!("\n### {title}\n\n| command | ms | ratio | peak MiB |\n|---|--:|--:|--:|");
     for ((case, time), memory) in cases.iter().zip(&times).zip(memory) {
         let digits = usize::from(*time < 100.0);
-        println!("| `{}` | {time:.digits$} | {:.2} | {memory:.0} |", case.label, time / times[0]);
+        println!(
+            "| `{}` | {time:.digits$} | {:.2} | {memory:.0} |",
+            case.label,
+            time / times[0]
+        );
     }
 }
 
 /// Drops the files under `path` from the page cache.
 pub fn evict(path: &Path) {
-    for entry in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+    for entry in walkdir::WalkDir::new(path)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+    {
         let file = File::open(entry.path()).unwrap();
         file.sync_data().unwrap();
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
@@ -101,10 +149,25 @@ pub fn evict(path: &Path) {
 pub fn usage(pids: &[u32]) -> (Duration, f64) {
     let read = |path: String| std::fs::read_to_string(path).unwrap_or_default();
     let number = |text: &str, index: usize| {
-        text.split_whitespace().nth(index).and_then(|number| number.parse::<u64>().ok()).unwrap_or(0)
+        text.split_whitespace()
+            .nth(index)
+            .and_then(|number| number.parse::<u64>().ok())
+            .unwrap_or(0)
     };
-    let threads = pids.iter().flat_map(|pid| std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten());
-    let nanos = threads.map(|thread| number(&read(format!("{}/schedstat", thread.path().display())), 0)).sum();
-    let pages: u64 = pids.iter().map(|pid| number(&read(format!("/proc/{pid}/statm")), 1)).sum();
-    (Duration::from_nanos(nanos), (pages * rustix::param::page_size() as u64) as f64 / f64::from(1 << 20))
+    let threads = pids.iter().flat_map(|pid| {
+        std::fs::read_dir(format!("/proc/{pid}/task"))
+            .unwrap()
+            .flatten()
+    });
+    let nanos = threads
+        .map(|thread| number(&read(format!("{}/schedstat", thread.path().display())), 0))
+        .sum();
+    let pages: u64 = pids
+        .iter()
+        .map(|pid| number(&read(format!("/proc/{pid}/statm")), 1))
+        .sum();
+    (
+        Duration::from_nanos(nanos),
+        (pages * rustix::param::page_size() as u64) as f64 / f64::from(1 << 20),
+    )
 }

@@ -7,7 +7,9 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
     let line = serde_json::json!({"type": "custom_tool_call", "name": "exec", "call_id": "a", "input": source});
     let mut cells = 0;
     stream(line.to_string().as_bytes(), &mut |record| {
-        let Body::Call(call) = record.body else { return };
+        let Body::Call(call) = record.body else {
+            return;
+        };
         assert_eq!(call.input(), source);
         assert!(call.plan().invocations.len() <= 256);
         cells += 1;

@@ -12,6 +12,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(!shape.as_str().contains("Hunter"), "{shape}");
     }
     let shape = command_shape(text);
-    assert!(shape.as_str().chars().all(|c| c.is_ascii_alphanumeric() || " _-.+=…&|;".contains(c)), "{shape}");
+    assert!(
+        shape
+            .as_str()
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || " _-.+=…&|;".contains(c)),
+        "{shape}"
+    );
     assert!(!whole_command(text).as_str().contains(char::is_control));
 });

@@ -24,10 +24,25 @@ impl Observer for Both {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let patience = Patience(Some(Duration::from_millis(200)));
     let reading = Reading::new(patience);
-    let Ok(log) = load_stream(bytes, reading, &mut Both(Skeleton::default(), Tracer::new(Turns::All))) else { return };
+    let Ok(log) = load_stream(
+        bytes,
+        reading,
+        &mut Both(Skeleton::default(), Tracer::new(Turns::All)),
+    ) else {
+        return;
+    };
     for writer in [Writer::Gone, Writer::Alive(None)] {
         let verdict = diagnose(&log, &Evidence::new(Time::now(), patience, writer));
-        assert!(!text::render(&verdict, 80).to_string().contains(['\r', '\x07']));
-        assert!(Markdown(&Report::new(&verdict, None, false)).to_string().len() < 65_536);
+        assert!(
+            !text::render(&verdict, 80)
+                .to_string()
+                .contains(['\r', '\x07'])
+        );
+        assert!(
+            Markdown(&Report::new(&verdict, None, false))
+                .to_string()
+                .len()
+                < 65_536
+        );
     }
 });

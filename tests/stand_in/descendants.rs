@@ -22,16 +22,30 @@ pub fn hang() {
 
 /// Every process holds a shared lock while it lives, so a test can tell that none does without naming any.
 pub fn note_alive() -> File {
-    let file =
-        File::options().read(true).write(true).create(true).truncate(false).open(super::notes().join("alive")).unwrap();
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(super::notes().join("alive"))
+        .unwrap();
     file.lock_shared().unwrap();
-    File::options().create(true).append(true).open(super::notes().join("started")).unwrap().write_all(b".").unwrap();
+    File::options()
+        .create(true)
+        .append(true)
+        .open(super::notes().join("started"))
+        .unwrap()
+        .write_all(b".")
+        .unwrap();
     file
 }
 
 fn command(part: &str, thread: Option<&str>) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--as", part]).stdin(Stdio::piped()).envs(thread.map(|thread| ("CODEX_THREAD_ID", thread)));
+    command
+        .args(["--as", part])
+        .stdin(Stdio::piped())
+        .envs(thread.map(|thread| ("CODEX_THREAD_ID", thread)));
     command
 }
 
@@ -41,7 +55,9 @@ pub fn spawn(part: &str, thread: Option<&str>) -> Child {
 
 pub fn spawn_tree(thread: &str) {
     let parts = ["sleeper", "own-session", "daemon", "ignorer", "respawner"];
-    parts.into_iter().for_each(|part| std::mem::forget(spawn(part, Some(thread))));
+    parts
+        .into_iter()
+        .for_each(|part| std::mem::forget(spawn(part, Some(thread))));
     // This one, the five, the daemon's child and the respawner's.
     while fs::metadata(super::notes().join("started")).unwrap().len() < 8 {
         sleep(Duration::from_millis(10));

@@ -76,8 +76,15 @@ impl Session {
             json!({"arguments": arguments, "prompt": prompt, "cwd": cwd}).to_string(),
         )
         .unwrap();
-        let mut session = Self { arguments, script: Script::live(), file: None, prompt };
-        let sandbox = setting("SANDBOX").or(session.value_of("-s")).unwrap_or("read-only".into());
+        let mut session = Self {
+            arguments,
+            script: Script::live(),
+            file: None,
+            prompt,
+        };
+        let sandbox = setting("SANDBOX")
+            .or(session.value_of("-s"))
+            .unwrap_or("read-only".into());
         session.script.policy(&sandbox, "never").context["cwd"] = json!(cwd);
         session
     }
@@ -87,39 +94,57 @@ impl Session {
     }
 
     fn value_of(&self, option: &str) -> Option<String> {
-        self.arguments.iter().skip_while(|word| *word != option).nth(1).cloned()
+        self.arguments
+            .iter()
+            .skip_while(|word| *word != option)
+            .nth(1)
+            .cloned()
     }
 
     fn open(script: &Script, path: Option<PathBuf>) -> File {
         let path = path.unwrap_or_else(|| script.path_in(env::var("CODEX_HOME").unwrap().as_ref()));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        File::options().create(true).append(true).open(path).unwrap()
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap()
     }
 
     fn flush(&mut self) {
         let text = std::mem::take(&mut self.script.text);
-        self.file.iter_mut().for_each(|file| file.write_all(text.as_bytes()).unwrap());
+        self.file
+            .iter_mut()
+            .for_each(|file| file.write_all(text.as_bytes()).unwrap());
     }
 
     fn begin(&mut self) {
         let resumed = self.value_of("resume").map(|id| {
-            let home = hangpoint::inspect::Catalog::of_home(env::var("CODEX_HOME").unwrap().as_ref());
+            let home =
+                hangpoint::inspect::Catalog::of_home(env::var("CODEX_HOME").unwrap().as_ref());
             let path = home.matching(&id)[0].path.clone();
             self.script.id = id;
             path
         });
         match self.has("--json") {
-            true => println!("{}", json!({"type": "thread.started", "thread_id": self.script.id})),
+            true => println!(
+                "{}",
+                json!({"type": "thread.started", "thread_id": self.script.id})
+            ),
             false => eprintln!(
                 "OpenAI Codex v{}\n--------\nsandbox: {}\nsession id: {}\n--------\nuser\n{}",
                 version(),
-                self.script.context["sandbox_policy"]["type"].as_str().unwrap(),
+                self.script.context["sandbox_policy"]["type"]
+                    .as_str()
+                    .unwrap(),
                 self.script.id,
                 self.prompt
             ),
         }
         if resumed.is_none() {
-            self.script.header_with(json!({"cli_version": setting("LOGGED_VERSION").unwrap_or_else(version)}));
+            self.script.header_with(
+                json!({"cli_version": setting("LOGGED_VERSION").unwrap_or_else(version)}),
+            );
         }
         self.file = (!self.has("--ephemeral")).then(|| Self::open(&self.script, resumed));
     }
@@ -130,9 +155,12 @@ impl Session {
         sleep(Duration::from_millis(5));
         let mut child = Script::live();
         child.context = self.script.context.clone();
-        child.header_with(json!({"source": source, "parent_thread_id": self.script.id})).turn();
+        child
+            .header_with(json!({"source": source, "parent_thread_id": self.script.id}))
+            .turn();
         let mut file = Self::open(&child, None);
-        file.write_all(std::mem::take(&mut child.text).as_bytes()).unwrap();
+        file.write_all(std::mem::take(&mut child.text).as_bytes())
+            .unwrap();
         (child, file)
     }
 
@@ -140,8 +168,9 @@ impl Session {
         let _alive = descendants::note_alive();
         let mut held = Vec::new();
         for step in env::var("STAND_IN").unwrap().split_whitespace() {
-            let (step, amount) =
-                step.split_once('=').map_or((step, 0), |(step, amount)| (step, amount.parse().unwrap()));
+            let (step, amount) = step
+                .split_once('=')
+                .map_or((step, 0), |(step, amount)| (step, amount.parse().unwrap()));
             let thread = self.script.id.clone();
             match step {
                 "begin" => self.begin(),
@@ -151,7 +180,9 @@ impl Session {
                 }
                 "review" => {
                     self.begin();
-                    self.script.event(json!({"type": "entered_review_mode"})).start();
+                    self.script
+                        .event(json!({"type": "entered_review_mode"}))
+                        .start();
                     held.push(self.child(json!({"subagent": "review"})));
                 }
                 "answer" | "complete" => {
@@ -163,14 +194,23 @@ impl Session {
                 }
                 "approve" => _ = self.script.say("APPROVED").end(Some("APPROVED")),
                 "empty" => _ = self.script.end(None),
-                "refused" => _ = self.script.command("dir").output("`dir` rejected: blocked by policy"),
-                "call" => {
+                "refused" => {
                     _ = self
                         .script
-                        .call("shell_command", json!({"command": "codex --as sleeper", "timeout_ms": amount}))
+                        .command("dir")
+                        .output("`dir` rejected: blocked by policy")
+                }
+                "call" => {
+                    _ = self.script.call(
+                        "shell_command",
+                        json!({"command": "codex --as sleeper", "timeout_ms": amount}),
+                    )
                 }
                 "command" | "spinner" | "printer" | "daemon" | "reader" => {
-                    held_input(descendants::spawn(if step == "command" { "sleeper" } else { step }, Some(&thread)))
+                    held_input(descendants::spawn(
+                        if step == "command" { "sleeper" } else { step },
+                        Some(&thread),
+                    ))
                 }
                 "hook" => {
                     eprintln!("hook: PreToolUse");
@@ -186,7 +226,10 @@ impl Session {
                         match step {
                             "work" => self.script.ran(&format!("make part{round}")),
                             "polls" => self.script.poll(7).still_runs(7, ""),
-                            "prints" => self.script.poll(7).still_runs(7, &format!("test {round}\n")),
+                            "prints" => self
+                                .script
+                                .poll(7)
+                                .still_runs(7, &format!("test {round}\n")),
                             _ => self.script.command("make").exits(1, "denied\n"),
                         };
                         self.flush();
@@ -194,12 +237,16 @@ impl Session {
                     }
                 }
                 "delegate" => {
-                    self.script.call("wait_agent", json!({"timeout_ms": 3_600_000}));
-                    let (mut child, mut file) =
-                        self.child(json!({"subagent": {"thread_spawn": {"parent_thread_id": thread}}}));
+                    self.script
+                        .call("wait_agent", json!({"timeout_ms": 3_600_000}));
+                    let (mut child, mut file) = self
+                        .child(json!({"subagent": {"thread_spawn": {"parent_thread_id": thread}}}));
                     for round in 0..amount {
-                        file.write_all(std::mem::take(&mut child.ran(&format!("make part{round}")).text).as_bytes())
-                            .unwrap();
+                        file.write_all(
+                            std::mem::take(&mut child.ran(&format!("make part{round}")).text)
+                                .as_bytes(),
+                        )
+                        .unwrap();
                         sleep(Duration::from_millis(100));
                     }
                     held.push((child, file));
@@ -213,7 +260,10 @@ impl Session {
                 }
                 "bytes" => {
                     let bytes: Vec<u8> = (0..=255).cycle().take(amount as usize).collect();
-                    io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()).unwrap();
+                    io::stdout()
+                        .write_all(&bytes)
+                        .and_then(|()| io::stdout().flush())
+                        .unwrap();
                 }
                 "ready" => fs::write(notes().join("ready"), &thread).unwrap(),
                 "await-go" => (0..1200)

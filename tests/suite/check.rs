@@ -5,7 +5,12 @@ use serde_json::json;
 use crate::scratch::{Launch, Scratch, mentions, stand_in};
 
 fn check(scratch: &Scratch, steps: &str, arguments: &[&str]) -> crate::scratch::Ran {
-    scratch.hangpoint(&[&["check"], arguments].concat()).arg("--codex").arg(stand_in()).env("STAND_IN", steps).ran()
+    scratch
+        .hangpoint(&[&["check"], arguments].concat())
+        .arg("--codex")
+        .arg(stand_in())
+        .env("STAND_IN", steps)
+        .ran()
 }
 
 #[test]
@@ -17,7 +22,9 @@ fn a_reviewer_whose_command_never_ran_has_proved_nothing() {
         json!({"claim": "cannot_write", "standing": "untested", "why": null})
     );
     assert!(
-        result["accepted"] == false && !scratch.root.join("state").exists() && !scratch.home.join("sessions").exists()
+        result["accepted"] == false
+            && !scratch.root.join("state").exists()
+            && !scratch.home.join("sessions").exists()
     );
 }
 
@@ -25,7 +32,9 @@ fn a_reviewer_whose_command_never_ran_has_proved_nothing() {
 fn a_hook_that_blocks_is_named_and_ended() {
     let scratch = Scratch::new();
     scratch.configure_hook("PreToolUse", "pre_tool_use", "codex --as hook");
-    let text = check(&scratch, "turn hook hang", &["--timeout", "3s"]).exits(1).stdout;
+    let text = check(&scratch, "turn hook hang", &["--timeout", "3s"])
+        .exits(1)
+        .stdout;
     assert!(
         text.contains("FAILED    hooks return")
             && text.contains("PreToolUse hook codex --as")
@@ -57,7 +66,11 @@ fn accepting_lists_the_risks_and_launches_nothing() {
     assert_eq!(risks.len(), 3);
     risks
         .iter()
-        .zip(["15m for the Stop hook slow.sh", "tickets is required", "1 allow rule,"])
+        .zip([
+            "15m for the Stop hook slow.sh",
+            "tickets is required",
+            "1 allow rule,",
+        ])
         .for_each(|(risk, text)| mentions(risk, text));
     assert!(result["accepted"] == true && !scratch.was_launched());
 }

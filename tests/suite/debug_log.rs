@@ -8,10 +8,15 @@ use serde_json::json;
 use crate::scratch::{Scratch, is};
 use crate::script::Script;
 
-const REQUEST: &str = "model_client.stream_responses_api{}:responses.stream_request: Request completed";
+const REQUEST: &str =
+    "model_client.stream_responses_api{}:responses.stream_request: Request completed";
 
 fn waiting() -> Script {
-    Script::at(0).header_with(json!({"source": "vscode", "originator": "codex_vscode"})).turn().ran("ls").clone()
+    Script::at(0)
+        .header_with(json!({"source": "vscode", "originator": "codex_vscode"}))
+        .turn()
+        .ran("ls")
+        .clone()
 }
 
 /// The connection stays open, with all its rows in the write-ahead log, as a live Codex's does.
@@ -34,7 +39,14 @@ fn logged(scratch: &Scratch, log: &Script, rows: &[(&str, String)]) -> Connectio
 #[test]
 fn it_settles_a_compaction_and_leaves_the_home_as_it_was() {
     let (scratch, log) = (Scratch::new(), waiting());
-    let codex = logged(&scratch, &log, &[("DEBUG", format!("turn{{}}:run_turn:run_auto_compact{{}}:{REQUEST}"))]);
+    let codex = logged(
+        &scratch,
+        &log,
+        &[(
+            "DEBUG",
+            format!("turn{{}}:run_turn:run_auto_compact{{}}:{REQUEST}"),
+        )],
+    );
     codex.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let files = || {
         ["", "-wal", "-shm"].map(|ending| {
@@ -46,7 +58,10 @@ fn it_settles_a_compaction_and_leaves_the_home_as_it_was() {
     let before = files();
     let verdict = scratch.verdict(&log);
     is(&verdict, "unfinished", "compaction");
-    assert_eq!((&verdict["hang_point"]["confidence"], files()), (&json!("high"), before));
+    assert_eq!(
+        (&verdict["hang_point"]["confidence"], files()),
+        (&json!("high"), before)
+    );
     drop(codex);
     let before = files();
     is(&scratch.verdict(&log), "unfinished", "compaction");
@@ -57,17 +72,28 @@ fn it_settles_a_compaction_and_leaves_the_home_as_it_was() {
 fn it_shows_retries() {
     let (scratch, log) = (Scratch::new(), waiting());
     let rows = [
-        ("DEBUG", format!("run_turn:run_sampling_request{{}}:{REQUEST}")),
-        ("WARN", "stream connection failed; waiting to retry".to_owned()),
+        (
+            "DEBUG",
+            format!("run_turn:run_sampling_request{{}}:{REQUEST}"),
+        ),
+        (
+            "WARN",
+            "stream connection failed; waiting to retry".to_owned(),
+        ),
     ];
     let _codex = logged(&scratch, &log, &rows);
-    assert_eq!(scratch.verdict(&log)["hang_point"]["cause"], "provider_unreachable");
+    assert_eq!(
+        scratch.verdict(&log)["hang_point"]["cause"],
+        "provider_unreachable"
+    );
 }
 
 #[test]
 fn one_that_has_changed_or_is_broken_is_no_evidence() {
     let (scratch, log) = (Scratch::new(), waiting());
-    logged(&scratch, &log, &[]).execute_batch("ALTER TABLE logs DROP COLUMN level").unwrap();
+    logged(&scratch, &log, &[])
+        .execute_batch("ALTER TABLE logs DROP COLUMN level")
+        .unwrap();
     is(&scratch.verdict(&log), "unfinished", "model");
     scratch.file("codex/logs_3.sqlite", "not a database");
     is(&scratch.verdict(&log), "unfinished", "model");

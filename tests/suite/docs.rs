@@ -14,7 +14,9 @@ fn pages() -> Vec<(PathBuf, String)> {
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().unwrap() == "md");
-    docs.chain([root().join("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+    docs.chain([root().join("README.md")])
+        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 /// Each `console` block is one command and all that it prints.
@@ -25,10 +27,18 @@ fn every_console_block_is_true() {
         for (start, opening) in text.match_indices("console\n$ ") {
             let fence = &text[text[..start].rfind('\n').unwrap()..start];
             let block = &text[start + opening.len()..];
-            let (command, shown) = block[..=block.find(&format!("{fence}\n")).unwrap()].split_once('\n').unwrap();
-            let arguments =
-                command.strip_prefix("hangpoint ").or(command.strip_prefix("cargo run --release -- ")).unwrap();
-            let printed = scratch.hangpoint(&arguments.split(' ').collect::<Vec<_>>()).current_dir(root()).ran().stdout;
+            let (command, shown) = block[..=block.find(&format!("{fence}\n")).unwrap()]
+                .split_once('\n')
+                .unwrap();
+            let arguments = command
+                .strip_prefix("hangpoint ")
+                .or(command.strip_prefix("cargo run --release -- "))
+                .unwrap();
+            let printed = scratch
+                .hangpoint(&arguments.split(' ').collect::<Vec<_>>())
+                .current_dir(root())
+                .ran()
+                .stdout;
             assert_eq!(printed, shown, "{}: {command}", path.display());
             blocks += 1;
         }
@@ -40,13 +50,22 @@ fn every_console_block_is_true() {
 fn every_link_leads_somewhere_and_every_option_is_documented() {
     let (scratch, pages) = (Scratch::new(), pages());
     for (path, text) in &pages {
-        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+        {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let leads = |page: String| {
-                anchor.is_empty() || page.to_lowercase().replace(' ', "-").contains(&format!("#-{anchor}\n"))
+                anchor.is_empty()
+                    || page
+                        .to_lowercase()
+                        .replace(' ', "-")
+                        .contains(&format!("#-{anchor}\n"))
             };
             assert!(
-                link.contains("://") || fs::read_to_string(path.with_file_name(file)).is_ok_and(leads),
+                link.contains("://")
+                    || fs::read_to_string(path.with_file_name(file)).is_ok_and(leads),
                 "{}: {link}",
                 path.display()
             );
@@ -54,10 +73,14 @@ fn every_link_leads_somewhere_and_every_option_is_documented() {
     }
     for command in ["scan", "timeline", "report", "watch", "run", "check"] {
         let help = scratch.ask(&[command, "-h"]).exits(0).stdout;
-        for option in
-            help.split([' ', '`', '\n']).filter(|word| word.starts_with("--") && word.len() > 2 && *word != "--help")
+        for option in help
+            .split([' ', '`', '\n'])
+            .filter(|word| word.starts_with("--") && word.len() > 2 && *word != "--help")
         {
-            assert!(pages.iter().any(|(_, text)| text.contains(option)), "{command} {option}");
+            assert!(
+                pages.iter().any(|(_, text)| text.contains(option)),
+                "{command} {option}"
+            );
         }
     }
 }
@@ -67,10 +90,18 @@ fn the_man_page_and_the_completions_know_every_command() {
     let scratch = Scratch::new();
     let page = scratch.ask(&["man"]).exits(0).stdout;
     assert!(
-        page.contains(".TH hangpoint 1") && page.contains("HANGPOINT RUN") && page.contains(r"\-\-keep\-background")
+        page.contains(".TH hangpoint 1")
+            && page.contains("HANGPOINT RUN")
+            && page.contains(r"\-\-keep\-background")
     );
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert!(scratch.ask(&["completions", shell]).exits(0).stdout.contains("keep-background"));
+        assert!(
+            scratch
+                .ask(&["completions", shell])
+                .exits(0)
+                .stdout
+                .contains("keep-background")
+        );
     }
 }
 
@@ -90,9 +121,23 @@ fn the_python_example_takes_turns_and_reports_a_hang() {
             .arg(root().join("docs/take_turns.py"))
             .args([".", "Fix it.", "--idle-timeout", "2s", "--codex"])
             .arg(crate::scratch::stand_in());
-        command.env("PATH", Path::new(env!("CARGO_BIN_EXE_hangpoint")).parent().unwrap()).env("STAND_IN", steps).ran()
+        command
+            .env(
+                "PATH",
+                Path::new(env!("CARGO_BIN_EXE_hangpoint")).parent().unwrap(),
+            )
+            .env("STAND_IN", steps)
+            .ran()
     };
-    assert_eq!(example("turn approve").exits(0).stdout, "builder: APPROVED\nreviewer: APPROVED\n");
-    example("turn answer").exits(1).says("A reviewer says: Done.").says("not approved after 3 rounds");
-    example("turn hang").exits(1).says("the builder is hung: Codex was waiting for the model");
+    assert_eq!(
+        example("turn approve").exits(0).stdout,
+        "builder: APPROVED\nreviewer: APPROVED\n"
+    );
+    example("turn answer")
+        .exits(1)
+        .says("A reviewer says: Done.")
+        .says("not approved after 3 rounds");
+    example("turn hang")
+        .exits(1)
+        .says("the builder is hung: Codex was waiting for the model");
 }

@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use crate::script::Script;
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(2027),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// A session of any steps, in any order.
@@ -32,9 +37,14 @@ pub fn sessions() -> impl Strategy<Value = Script> {
                     6 => log.custom("apply_patch", &text).exits(0, ""),
                     7 => log.ran("ls").record("compacted", json!({})),
                     8 => log.item(json!({"type": "reasoning", "encrypted_content": text})),
-                    9 => log.call("wait_agent", json!({})).output(r#"{"timed_out":true}"#),
+                    9 => log
+                        .call("wait_agent", json!({}))
+                        .output(r#"{"timed_out":true}"#),
                     10 => log
-                        .custom("exec", &format!("await tools.exec_command({})", json!({"cmd": text})))
+                        .custom(
+                            "exec",
+                            &format!("await tools.exec_command({})", json!({"cmd": text})),
+                        )
                         .wait(number * 6)
                         .output("Script completed\nOutput:\n"),
                     11 => log.usage(number * 120_000),
@@ -42,7 +52,13 @@ pub fn sessions() -> impl Strategy<Value = Script> {
                     14 => log.command(&text),
                     15 => log.poll(number),
                     16 => log.wait(900),
-                    17 => log.done().policy(["read-only", "workspace-write"][number as usize % 2], "on-request").turn(),
+                    17 => log
+                        .done()
+                        .policy(
+                            ["read-only", "workspace-write"][number as usize % 2],
+                            "on-request",
+                        )
+                        .turn(),
                     18 => log.command("make").wait(number * 500).interrupt(),
                     19 => log.turn(),
                     20 => log.call(
@@ -61,12 +77,17 @@ pub fn sessions() -> impl Strategy<Value = Script> {
 pub fn respelled(value: &Value) -> String {
     match value {
         Value::Object(members) => {
-            let mut members: Vec<_> =
-                members.iter().map(|(key, value)| format!("{}: {}", json!(key), respelled(value))).collect();
+            let mut members: Vec<_> = members
+                .iter()
+                .map(|(key, value)| format!("{}: {}", json!(key), respelled(value)))
+                .collect();
             members.sort();
             format!("{{{}}}", members.join(", "))
         }
-        Value::Array(items) => format!("[{}]", items.iter().map(respelled).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(respelled).collect::<Vec<_>>().join(", ")
+        ),
         other => other.to_string().replace('/', "\\/"),
     }
 }

@@ -11,8 +11,13 @@ use crate::script::Script;
 /// The verdict on a live stand-in once it counts as hung, after checking that it counts as running before.
 fn stalled(scratch: &Scratch, steps: &str) -> Value {
     let mut codex = scratch.unguarded(steps);
-    assert_eq!(scratch.ask(&["--json"]).exits(0).json()["status"], "running");
-    eventually("it has stalled", || scratch.ask(&["--stall", "2s"]).code == 1);
+    assert_eq!(
+        scratch.ask(&["--json"]).exits(0).json()["status"],
+        "running"
+    );
+    eventually("it has stalled", || {
+        scratch.ask(&["--stall", "2s"]).code == 1
+    });
     let verdict = scratch.ask(&["--json", "--stall", "2s"]).json();
     assert!(codex.0.try_wait().unwrap().is_none());
     verdict
@@ -24,9 +29,14 @@ fn a_running_command_is_shown_with_its_processes() {
     let verdict = stalled(&scratch, "turn call command ready hang");
     is(&verdict, "hung", "command");
     assert_eq!(verdict["hang_point"]["confidence"], "high");
-    mentions(&verdict["hang_point"]["processes"][0]["command"], "--as sleeper");
+    mentions(
+        &verdict["hang_point"]["processes"][0]["command"],
+        "--as sleeper",
+    );
     mentions(&verdict["hang_point"]["evidence"], "asleep");
-    eventually("the dead log is unfinished", || scratch.ask(&["--json"]).json()["status"] == "unfinished");
+    eventually("the dead log is unfinished", || {
+        scratch.ask(&["--json"]).json()["status"] == "unfinished"
+    });
 }
 
 #[test]
@@ -40,14 +50,20 @@ fn a_hook_in_the_commands_place_is_named() {
 
 #[test]
 fn a_server_left_in_the_background_is_not_the_hang() {
-    let verdict = stalled(&Scratch::new(), "turn command background sleep=3500 call ready hang");
+    let verdict = stalled(
+        &Scratch::new(),
+        "turn command background sleep=3500 call ready hang",
+    );
     is(&verdict, "hung", "model");
     assert_eq!(verdict["hang_point"]["processes"], serde_json::json!([]));
 }
 
 #[test]
 fn a_child_that_outlives_its_command_is_found() {
-    assert_eq!(stalled(&Scratch::new(), "turn call daemon ready hang")["hang_point"]["cause"], "pipe_held");
+    assert_eq!(
+        stalled(&Scratch::new(), "turn call daemon ready hang")["hang_point"]["cause"],
+        "pipe_held"
+    );
 }
 
 #[test]
@@ -57,7 +73,10 @@ fn spinning_and_reading_are_told_from_sleeping() {
         stalled(&Scratch::new(), "turn call spinner ready hang")["hang_point"]["processes"][0]["activity"],
         "spinning"
     );
-    assert_eq!(stalled(&Scratch::new(), "turn call reader ready hang")["hang_point"]["cause"], "awaits_input");
+    assert_eq!(
+        stalled(&Scratch::new(), "turn call reader ready hang")["hang_point"]["cause"],
+        "awaits_input"
+    );
 }
 
 #[test]
@@ -71,7 +90,9 @@ fn a_codex_without_a_rollout_is_not_hidden_by_an_older_session() {
     let other_home = Scratch::new();
     Script::at(0).header().turn().done().save(&other_home.home);
     let _codex = scratch.unguarded("server ready hang");
-    eventually("it has stalled", || scratch.ask(&["--stall", "2s"]).code == 1);
+    eventually("it has stalled", || {
+        scratch.ask(&["--stall", "2s"]).code == 1
+    });
     let verdict = scratch.ask(&["--json", "--stall", "2s"]).json();
     is(&verdict, "hung", "startup");
     mentions(&verdict["hang_point"]["evidence"], "tickets");
@@ -102,13 +123,22 @@ fn without_permission_to_look_it_says_so_and_goes_by_the_file() {
     let _codex = scratch.unguarded("turn call command ready hang");
     let verdict = scratch.unprivileged(&["--json"]).ran().json();
     is(&verdict, "running", "command");
-    assert_eq!(verdict["warnings"].to_string().contains("no permission"), rustix::process::geteuid().is_root());
+    assert_eq!(
+        verdict["warnings"].to_string().contains("no permission"),
+        rustix::process::geteuid().is_root()
+    );
 }
 
 /// Starts `watch`, and returns once it has shown its first line.
-fn watching(scratch: &Scratch, arguments: &[&str]) -> (Running, impl Iterator<Item = String> + use<>) {
+fn watching(
+    scratch: &Scratch,
+    arguments: &[&str],
+) -> (Running, impl Iterator<Item = String> + use<>) {
     let mut watch = scratch.hangpoint(&[&["watch"], arguments].concat()).start();
-    let mut lines = BufReader::new(watch.0.stdout.take().unwrap()).lines().map(Result::unwrap).peekable();
+    let mut lines = BufReader::new(watch.0.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+        .peekable();
     lines.peek();
     scratch.file("go", "");
     (watch, lines)
@@ -119,11 +149,17 @@ fn watch_gives_a_line_for_each_change_and_survives_a_half_written_one() {
     let scratch = Scratch::new();
     let _codex = scratch.unguarded("turn ready await-go torn call command sleep=1500 answer");
     let (watch, lines) = watching(&scratch, &["--json"]);
-    let verdicts: Vec<Value> = lines.map(|line| serde_json::from_str(&line).unwrap()).collect();
+    let verdicts: Vec<Value> = lines
+        .map(|line| serde_json::from_str(&line).unwrap())
+        .collect();
     is(&verdicts[0], "running", "model");
     assert!(
-        verdicts.iter().any(|verdict| verdict["hang_point"]["kind"] == "command")
-            && verdicts.iter().all(|verdict| verdict["warnings"][0].is_null())
+        verdicts
+            .iter()
+            .any(|verdict| verdict["hang_point"]["kind"] == "command")
+            && verdicts
+                .iter()
+                .all(|verdict| verdict["warnings"][0].is_null())
     );
     is(verdicts.last().unwrap(), "completed", "");
     watch.finish().exits(0);
@@ -160,8 +196,13 @@ fn watch_survives_a_file_that_is_moved_and_one_that_is_replaced() {
     let scratch = Scratch::new();
     let _codex = scratch.unguarded("turn ready await-go sleep=2500 answer");
     let (watch, lines) = watching(&scratch, &[]);
-    let (path, archive) = (crate::scratch::rollouts(&scratch.home).remove(0), scratch.home.join("archived_sessions"));
-    fs::create_dir(&archive).and_then(|()| fs::rename(&path, archive.join(path.file_name().unwrap()))).unwrap();
+    let (path, archive) = (
+        crate::scratch::rollouts(&scratch.home).remove(0),
+        scratch.home.join("archived_sessions"),
+    );
+    fs::create_dir(&archive)
+        .and_then(|()| fs::rename(&path, archive.join(path.file_name().unwrap())))
+        .unwrap();
     assert!(lines.into_iter().any(|line| line.starts_with("Completed")));
     watch.finish().exits(0);
 

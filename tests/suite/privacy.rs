@@ -32,7 +32,9 @@ const STRUCTURE: [&str; 15] = [
 fn plant(value: &mut Value, key: &str, marker: &str) {
     match value {
         Value::Object(members) => {
-            members.iter_mut().for_each(|(key, member)| plant(member, key, marker));
+            members
+                .iter_mut()
+                .for_each(|(key, member)| plant(member, key, marker));
             members.insert(marker.to_owned(), json!({"type": marker}));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| plant(item, key, marker)),
@@ -43,10 +45,15 @@ fn plant(value: &mut Value, key: &str, marker: &str) {
                 *text = arguments.to_string();
             }
             ("input", _) => {
-                *text = format!("{} // {marker}", text.replace(" --", &format!(" {marker} -p{marker} --x={marker} --")))
+                *text = format!(
+                    "{} // {marker}",
+                    text.replace(" --", &format!(" {marker} -p{marker} --x={marker} --"))
+                )
             }
             ("cmd" | "command", _) => {
-                *text = format!("K={marker} {text} {marker} -p{marker} --x={marker} '{marker}' >/{marker}/f")
+                *text = format!(
+                    "K={marker} {text} {marker} -p{marker} --x={marker} '{marker}' >/{marker}/f"
+                )
             }
             ("cli_version" | "model", _) => *text += &format!("-{marker}"),
             _ => *text += &format!(" {marker}"),
@@ -58,13 +65,29 @@ fn plant(value: &mut Value, key: &str, marker: &str) {
 fn planted_home(case: &Path, scratch: &Scratch, marker: &str) {
     for source in rollouts(&case.join("home")) {
         let records = fs::read_to_string(&source).unwrap();
-        let mut lines: Vec<_> = records.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut lines: Vec<_> = records
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
         lines.iter_mut().for_each(|line| plant(line, "", marker));
         let at = lines[0]["timestamp"].clone();
-        lines.insert(1, json!({"timestamp": at, "type": marker, "payload": {"type": marker}}));
+        lines.insert(
+            1,
+            json!({"timestamp": at, "type": marker, "payload": {"type": marker}}),
+        );
         lines.insert(1, json!({"timestamp": at, "type": "event_msg", "payload": {"type": marker, "id": marker}}));
-        let name = format!("{marker}/sessions/{}", source.file_name().unwrap().display());
-        scratch.file(&name, lines.iter().map(|line| format!("{line}\n")).collect::<Vec<_>>().concat());
+        let name = format!(
+            "{marker}/sessions/{}",
+            source.file_name().unwrap().display()
+        );
+        scratch.file(
+            &name,
+            lines
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect::<Vec<_>>()
+                .concat(),
+        );
     }
     let hooks = ["SessionStart", "PreToolUse", "PostToolUse", "Stop"].map(|event| {
         format!(
@@ -78,8 +101,10 @@ fn planted_home(case: &Path, scratch: &Scratch, marker: &str) {
              9\nenv = {{ {marker} = '{marker}' }}\n"
         )
     });
-    scratch
-        .file(&format!("{marker}/config.toml"), format!("model = '{marker}'\n{}{}", hooks.concat(), servers.concat()));
+    scratch.file(
+        &format!("{marker}/config.toml"),
+        format!("model = '{marker}'\n{}{}", hooks.concat(), servers.concat()),
+    );
     scratch.file(&format!("{marker}/hooks.json"), marker);
 }
 
@@ -87,7 +112,13 @@ fn files_in(folder: &Path) -> String {
     fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .map(|path| format!("{:?}{}", path.file_name(), fs::read_to_string(&path).unwrap()))
+        .map(|path| {
+            format!(
+                "{:?}{}",
+                path.file_name(),
+                fs::read_to_string(&path).unwrap()
+            )
+        })
         .collect::<Vec<_>>()
         .concat()
 }
@@ -112,16 +143,29 @@ proptest! {
 }
 
 fn assert_skeleton_keeps_the_verdict(scratch: &Scratch, target: &Path) {
-    scratch.ask_of(&["report", "--skeleton", "skeleton.jsonl"], target).exits(0);
+    scratch
+        .ask_of(&["report", "--skeleton", "skeleton.jsonl"], target)
+        .exits(0);
     let [original, skeleton] = [target, Path::new("skeleton.jsonl")].map(|path| {
         let verdict = scratch.ask_of(&["--json"], path).json();
         let point = |point: &Value| {
-            json!([point["kind"], point["since"], point["call_id"], point["polls"], point["session_id"]])
+            json!([
+                point["kind"],
+                point["since"],
+                point["call_id"],
+                point["polls"],
+                point["session_id"]
+            ])
         };
         json!([
             verdict["status"],
             point(&verdict["hang_point"]),
-            verdict["earlier"].as_array().unwrap().iter().map(point).collect::<Vec<_>>(),
+            verdict["earlier"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(point)
+                .collect::<Vec<_>>(),
             verdict["error"]["summary"]
         ])
     });
@@ -142,11 +186,19 @@ fn the_skeleton_of_every_recording_has_its_records_and_its_verdict() {
             records
                 .iter()
                 .map(|record| {
-                    json!([record["timestamp"], record["type"], record["payload"]["type"], record["payload"]["id"]])
+                    json!([
+                        record["timestamp"],
+                        record["type"],
+                        record["payload"]["type"],
+                        record["payload"]["id"]
+                    ])
                 })
                 .collect()
         };
-        assert_eq!(outline(&scratch.work.join("skeleton.jsonl")), outline(&rollouts(&case.join("home"))[0]));
+        assert_eq!(
+            outline(&scratch.work.join("skeleton.jsonl")),
+            outline(&rollouts(&case.join("home"))[0])
+        );
     }
 }
 
@@ -167,14 +219,24 @@ fn the_skeleton_of_a_giant_session_is_bounded_and_keeps_a_distant_origin() {
     (0..12_000).for_each(|step| _ = log.ran(&format!("make part{step}")));
     (0..3).for_each(|_| _ = log.poll(7).still_runs(7, ""));
     assert_skeleton_keeps_the_verdict(&scratch, &log.poll(7).save(&scratch.home));
-    assert!(fs::read_to_string(scratch.work.join("skeleton.jsonl")).unwrap().lines().count() < 25_000);
+    assert!(
+        fs::read_to_string(scratch.work.join("skeleton.jsonl"))
+            .unwrap()
+            .lines()
+            .count()
+            < 25_000
+    );
 }
 
 #[test]
 fn ids_of_another_form_are_numbered_alike_in_every_file_and_every_run() {
     let (scratch, mut parent) = (Scratch::new(), Script::at(0));
     parent.id = "secret-parent".into();
-    let path = parent.header().turn().call("wait_agent", json!({})).save(&scratch.home);
+    let path = parent
+        .header()
+        .turn()
+        .call("wait_agent", json!({}))
+        .save(&scratch.home);
     for number in 1..20 {
         let mut child = Script::at(number);
         child.id = format!("secret-{number}");
@@ -184,13 +246,21 @@ fn ids_of_another_form_are_numbered_alike_in_every_file_and_every_run() {
         child.command("make").save(&scratch.home);
     }
     let skeletons = || {
-        scratch.ask_of(&["report", "--skeleton", "skeleton.jsonl"], &path).exits(0);
+        scratch
+            .ask_of(&["report", "--skeleton", "skeleton.jsonl"], &path)
+            .exits(0);
         let files = hangpoint::inspect::Catalog::of_folder(&scratch.work).entries;
-        files.iter().map(|entry| fs::read_to_string(&entry.path).unwrap()).collect::<Vec<_>>()
+        files
+            .iter()
+            .map(|entry| fs::read_to_string(&entry.path).unwrap())
+            .collect::<Vec<_>>()
     };
     let first = skeletons();
     assert!(first.len() == 20 && !first.concat().contains("secret") && skeletons() == first);
-    assert_eq!(scratch.ask(&["--json", "skeleton.jsonl"]).json()["hang_point"]["kind"], "command");
+    assert_eq!(
+        scratch.ask(&["--json", "skeleton.jsonl"]).json()["hang_point"]["kind"],
+        "command"
+    );
 }
 
 #[test]
@@ -201,9 +271,17 @@ fn the_report_is_as_it_was_reviewed() {
         "0.177.4/limit_with_reset",
         "0.177.4/cell_wait_forever",
     ];
-    let reports =
-        cases.map(|case| Scratch::new().ask_of(&["report"], &fixtures().join(case).join("home")).exits(0).stdout);
-    insta::assert_snapshot!(reports.join("\n---\n\n").replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+    let reports = cases.map(|case| {
+        Scratch::new()
+            .ask_of(&["report"], &fixtures().join(case).join("home"))
+            .exits(0)
+            .stdout
+    });
+    insta::assert_snapshot!(
+        reports
+            .join("\n---\n\n")
+            .replace(env!("CARGO_PKG_VERSION"), "VERSION")
+    );
 }
 
 #[test]
@@ -224,7 +302,9 @@ fn whole_commands_are_masked_stay_in_their_fence_and_fit_an_issue() {
         .says("Read it before you post it")
         .stdout;
     assert!(
-        report.chars().count() < 65_536 && report.contains("TOKEN=*** ./deploy ~/app") && !report.contains("hunter2")
+        report.chars().count() < 65_536
+            && report.contains("TOKEN=*** ./deploy ~/app")
+            && !report.contains("hunter2")
     );
     let outside_fences: String = report.split("\n````").step_by(2).collect();
     assert!(!outside_fences.contains("@everyone"), "{outside_fences}");
@@ -235,15 +315,28 @@ fn no_output_replaces_a_rollout() {
     let (scratch, mut log) = (Scratch::new(), Script::at(0));
     let inside = log.header().turn().save(&scratch.home);
     let outside = scratch.file("copy.txt", &log.text);
-    for command in [&["report", "-o"][..], &["report", "--skeleton"], &["timeline", "--trace"]] {
+    for command in [
+        &["report", "-o"][..],
+        &["report", "--skeleton"],
+        &["timeline", "--trace"],
+    ] {
         for path in [&inside, &outside] {
             scratch.ask_of(command, path).exits(2).says("rollout");
             assert_eq!(fs::read_to_string(path).unwrap(), log.text);
         }
     }
-    scratch.ask_of(&["report", "-o"], &scratch.file("codex/config.toml", "")).exits(2).says("Codex's own");
-    (0..2).for_each(|_| _ = scratch.ask(&["report", "--skeleton", "again.jsonl"]).exits(0));
-    scratch.ask(&["report", "again.jsonl", "-o", "again.jsonl"]).exits(2);
+    scratch
+        .ask_of(&["report", "-o"], &scratch.file("codex/config.toml", ""))
+        .exits(2)
+        .says("Codex's own");
+    (0..2).for_each(|_| {
+        _ = scratch
+            .ask(&["report", "--skeleton", "again.jsonl"])
+            .exits(0)
+    });
+    scratch
+        .ask(&["report", "again.jsonl", "-o", "again.jsonl"])
+        .exits(2);
     assert_eq!(fs::read_dir(&scratch.work).unwrap().count(), 1);
 }
 
@@ -251,7 +344,13 @@ fn no_output_replaces_a_rollout() {
 fn the_report_of_a_saved_run_has_its_process_evidence_and_no_command_line() {
     let scratch = Scratch::new();
     scratch.configure_hook("PreToolUse", "pre_tool_use", "codex --as hook");
-    scratch.run("turn call hook hang", &["--idle-timeout", "2s", "a private prompt"]).ran().exits(124);
+    scratch
+        .run(
+            "turn call hook hang",
+            &["--idle-timeout", "2s", "a private prompt"],
+        )
+        .ran()
+        .exits(124);
     let report = scratch.ask(&["report", "--json"]).exits(0).json();
     is(&report, "hung", "hook");
     assert!(

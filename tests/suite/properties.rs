@@ -13,24 +13,36 @@ use crate::generate::{respelled, seeded, sessions};
 use crate::scratch::{Scratch, essence, recordings, rollouts};
 
 fn reading(window: Option<u64>) -> Reading {
-    Reading { window, ..Reading::new(Patience::default()) }
+    Reading {
+        window,
+        ..Reading::new(Patience::default())
+    }
 }
 
 fn judge(log: &Log) -> Verdict {
-    diagnose(log, &Evidence::new(Time::now(), Patience::default(), Writer::Gone))
+    diagnose(
+        log,
+        &Evidence::new(Time::now(), Patience::default(), Writer::Gone),
+    )
 }
 
 fn of_bytes(bytes: &[u8]) -> Option<Verdict> {
-    load_stream(bytes, reading(None), &mut ()).ok().map(|log| judge(&log))
+    load_stream(bytes, reading(None), &mut ())
+        .ok()
+        .map(|log| judge(&log))
 }
 
 fn without(mut value: Value, keys: &[&str]) -> Value {
     match &mut value {
         Value::Object(members) => {
             members.retain(|key, _| !keys.contains(&key.as_str()));
-            members.values_mut().for_each(|member| *member = without(member.take(), keys));
+            members
+                .values_mut()
+                .for_each(|member| *member = without(member.take(), keys));
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = without(item.take(), keys)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| *item = without(item.take(), keys)),
         _ => {}
     }
     value
@@ -45,24 +57,43 @@ fn all_rollouts() -> Vec<String> {
 }
 
 fn assert_readers_agree(text: &str) {
-    let other: String = text.lines().map(|line| respelled(&serde_json::from_str(line).unwrap()) + "\n").collect();
-    let [fast, ordinary] = [text, &other].map(|text| without(json!(of_bytes(text.as_bytes())), &["offset", "read"]));
+    let other: String = text
+        .lines()
+        .map(|line| respelled(&serde_json::from_str(line).unwrap()) + "\n")
+        .collect();
+    let [fast, ordinary] =
+        [text, &other].map(|text| without(json!(of_bytes(text.as_bytes())), &["offset", "read"]));
     assert_eq!(fast, ordinary);
 }
 
 fn assert_window_agrees(path: &Path, window: u64) {
     let [full, windowed] = [None, Some(window)].map(|window| {
         let verdict = json!(judge(&load(path, reading(window), &mut ()).unwrap()));
-        without(json!([verdict["status"], verdict["session"], verdict["hang_point"], verdict["error"]]), &["line"])
+        without(
+            json!([
+                verdict["status"],
+                verdict["session"],
+                verdict["hang_point"],
+                verdict["error"]
+            ]),
+            &["line"],
+        )
     });
     assert_eq!(windowed, full, "window {window}");
 }
 
 #[test]
 fn both_readers_and_every_window_agree_on_every_recording() {
-    all_rollouts().iter().for_each(|text| assert_readers_agree(text));
-    for path in recordings().iter().flat_map(|case| rollouts(&case.join("home"))) {
-        [1, 700, 3000, 9000].into_iter().for_each(|window| assert_window_agrees(&path, window));
+    all_rollouts()
+        .iter()
+        .for_each(|text| assert_readers_agree(text));
+    for path in recordings()
+        .iter()
+        .flat_map(|case| rollouts(&case.join("home")))
+    {
+        [1, 700, 3000, 9000]
+            .into_iter()
+            .for_each(|window| assert_window_agrees(&path, window));
     }
 }
 

@@ -12,10 +12,11 @@ use crate::scratch::{Launch, Scratch, is, stand_in};
 fn a_command_that_never_returns_is_named_and_its_tree_ended() {
     let scratch = Scratch::new();
     std::fs::copy(stand_in(), scratch.work.join("pytest.exe")).unwrap();
-    let script = |request: &hangpoint::supervise::check::model::Request| match request.outputs().len() {
-        0 => vec![request.run("pytest.exe --as respawner", Duration::from_secs(3600))],
-        _ => vec![Move::Stall],
-    };
+    let script =
+        |request: &hangpoint::supervise::check::model::Request| match request.outputs().len() {
+            0 => vec![request.run("pytest.exe --as respawner", Duration::from_secs(3600))],
+            _ => vec![Move::Stall],
+        };
     let [provider, choice] = Model::serve(script).unwrap().settings();
     let codex = PathBuf::from(std::env::var_os("HANGPOINT_TEST_CODEX_EXE").expect("see .ci/run"));
     let mut command = scratch.hangpoint(&[
@@ -29,11 +30,19 @@ fn a_command_that_never_returns_is_named_and_its_tree_ended() {
         "--timeout",
         "60s",
     ]);
-    command.arg("--codex").arg(codex).args(["Test \"100%\".", "--", "-c", &provider, "-c", &choice]).ran().exits(124);
+    command
+        .arg("--codex")
+        .arg(codex)
+        .args(["Test \"100%\".", "--", "-c", &provider, "-c", &choice])
+        .ran()
+        .exits(124);
     let result = scratch.result();
     is(&result, "hung", "command");
     assert_eq!(
-        (&result["hang_point"]["confidence"], &result["run"]["ended_by"]),
+        (
+            &result["hang_point"]["confidence"],
+            &result["run"]["ended_by"]
+        ),
         (&"high".into(), &"command_timeout".into())
     );
     assert!(!scratch.has_survivors());

@@ -8,34 +8,60 @@ use crate::scratch::{Launch, Scratch, fixtures, mentions, recordings};
 fn every_recording_gets_its_true_verdict() {
     let scratch = Scratch::new();
     for case in recordings() {
-        let expected: Value = serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-        let ran = scratch.hangpoint(&["--json"]).env("CODEX_HOME", case.join("home")).ran();
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
+        let ran = scratch
+            .hangpoint(&["--json"])
+            .env("CODEX_HOME", case.join("home"))
+            .ran();
         let verdict = ran.json();
         let point = &verdict["hang_point"];
-        let listed =
-            |list: &Value, key: &str, value: &Value| list.as_array().unwrap().iter().any(|item| item[key] == *value);
+        let listed = |list: &Value, key: &str, value: &Value| {
+            list.as_array()
+                .unwrap()
+                .iter()
+                .any(|item| item[key] == *value)
+        };
         for (key, want) in expected.as_object().unwrap() {
             let holds = match key.as_str() {
                 "status" => verdict["status"] == *want,
                 // Where the file cannot tell causes apart, being sure of the wrong one is the fault.
                 "among" => {
                     point["kind"] == *want
-                        || listed(&point["alternatives"], "kind", want) && point["confidence"] != "high"
+                        || listed(&point["alternatives"], "kind", want)
+                            && point["confidence"] != "high"
                 }
-                "tool" => point["tool"].as_str().unwrap().contains(want.as_str().unwrap()),
+                "tool" => point["tool"]
+                    .as_str()
+                    .unwrap()
+                    .contains(want.as_str().unwrap()),
                 "earlier" => listed(&verdict["earlier"], "command", want),
                 "warns" => verdict["warnings"][0].is_string(),
                 _ => point[key] == *want,
             };
-            assert!(holds, "{}: {key} is not {want} in {verdict:#}", case.display());
+            assert!(
+                holds,
+                "{}: {key} is not {want} in {verdict:#}",
+                case.display()
+            );
         }
-        assert_eq!(verdict["earlier"][0].is_null(), expected["earlier"].is_null(), "{}", case.display());
+        assert_eq!(
+            verdict["earlier"][0].is_null(),
+            expected["earlier"].is_null(),
+            "{}",
+            case.display()
+        );
         let (code, has_point) = match expected["status"].as_str().unwrap() {
             "completed" => (0, false),
             "failed" => (3, false),
             _ => (1, true),
         };
-        assert_eq!((ran.code, point.is_object()), (code, has_point), "{}", case.display());
+        assert_eq!(
+            (ran.code, point.is_object()),
+            (code, has_point),
+            "{}",
+            case.display()
+        );
     }
 }
 
@@ -56,8 +82,14 @@ fn the_text_is_as_it_was_reviewed() {
         "0.177.4/sandbox_denial_loop",
         "0.46.0/command_blocks",
     ];
-    let text =
-        cases.map(|case| format!("== {case}\n{}", scratch.ask_of(&[], &fixtures().join(case).join("home")).stdout));
+    let text = cases.map(|case| {
+        format!(
+            "== {case}\n{}",
+            scratch
+                .ask_of(&[], &fixtures().join(case).join("home"))
+                .stdout
+        )
+    });
     insta::assert_snapshot!(text.join("\n"));
 }
 
@@ -67,29 +99,61 @@ fn every_text_fits_one_screen_and_has_colour_only_on_request() {
     for case in recordings() {
         let text = scratch.ask_of(&[], &case.join("home")).stdout;
         assert!(
-            text.lines().all(|line| line.chars().count() <= 80) && text.lines().count() <= 32 && !text.contains('\x1b'),
+            text.lines().all(|line| line.chars().count() <= 80)
+                && text.lines().count() <= 32
+                && !text.contains('\x1b'),
             "{text}"
         );
     }
-    assert!(scratch.ask_of(&["--color", "always"], &fixtures().join("0.136.0/healthy")).stdout.contains("\x1b[1m"));
+    assert!(
+        scratch
+            .ask_of(&["--color", "always"], &fixtures().join("0.136.0/healthy"))
+            .stdout
+            .contains("\x1b[1m")
+    );
 }
 
 #[test]
 fn the_schema_requires_exactly_the_fields_that_are_printed() {
     let scratch = Scratch::new();
     let schema = scratch.ask(&["schema"]).exits(0).json();
-    let verdict = scratch.ask_of(&["--json"], &fixtures().join("0.136.0/pre_tool_hook_blocks")).json();
-    let keys = |value: &Value| value.as_object().unwrap().keys().cloned().collect::<Value>();
+    let verdict = scratch
+        .ask_of(
+            &["--json"],
+            &fixtures().join("0.136.0/pre_tool_hook_blocks"),
+        )
+        .json();
+    let keys = |value: &Value| {
+        value
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Value>()
+    };
     assert_eq!(keys(&verdict), schema["required"]);
-    assert_eq!(keys(&verdict["hang_point"]), schema["$defs"]["HangPoint"]["required"]);
-    assert_eq!(keys(&verdict["session"]), schema["$defs"]["SessionInfo"]["required"]);
-    mentions(&scratch.ask(&["schema", "report"]).json(), "includes_commands");
+    assert_eq!(
+        keys(&verdict["hang_point"]),
+        schema["$defs"]["HangPoint"]["required"]
+    );
+    assert_eq!(
+        keys(&verdict["session"]),
+        schema["$defs"]["SessionInfo"]["required"]
+    );
+    mentions(
+        &scratch.ask(&["schema", "report"]).json(),
+        "includes_commands",
+    );
 }
 
 #[test]
 fn exit_zero_forgives_findings_and_not_trouble() {
     let scratch = Scratch::new();
-    scratch.ask_of(&["--exit-zero"], &fixtures().join("0.136.0/command_blocks")).exits(0);
-    scratch.ask_of(&["--exit-zero"], &fixtures().join("0.136.0/usage_limit")).exits(0);
+    scratch
+        .ask_of(&["--exit-zero"], &fixtures().join("0.136.0/command_blocks"))
+        .exits(0);
+    scratch
+        .ask_of(&["--exit-zero"], &fixtures().join("0.136.0/usage_limit"))
+        .exits(0);
     scratch.ask(&["--exit-zero", "missing.jsonl"]).exits(2);
 }

@@ -14,7 +14,9 @@ fn beside_bystanders(test: impl FnOnce(&Scratch)) {
     test(&scratch);
     assert!(!scratch.has_survivors());
     assert!(
-        bystander.0.try_wait().unwrap().is_none() && other.has_survivors() && other.processes().len() >= before - 1
+        bystander.0.try_wait().unwrap().is_none()
+            && other.has_survivors()
+            && other.processes().len() >= before - 1
     );
 }
 
@@ -27,23 +29,41 @@ fn started(scratch: &Scratch) -> Running {
 #[test]
 fn a_limit_ends_the_whole_tree() {
     beside_bystanders(|scratch| {
-        scratch.run(STUBBORN, &["--timeout", "6s", "Go."]).ran().exits(124).says("none is left");
+        scratch
+            .run(STUBBORN, &["--timeout", "6s", "Go."])
+            .ran()
+            .exits(124)
+            .says("none is left");
         let run = &scratch.result()["run"];
-        assert!(run["ended_processes"].as_array().unwrap().len() >= 7 && run["survivors"][0].is_null(), "{run:#}");
+        assert!(
+            run["ended_processes"].as_array().unwrap().len() >= 7 && run["survivors"][0].is_null(),
+            "{run:#}"
+        );
     });
 }
 
 #[test]
 fn leftovers_of_a_normal_exit_are_ended_and_listed() {
     beside_bystanders(|scratch| {
-        _ = scratch.run("turn tree answer", &["Go."]).ran().exits(0).says("ended a leftover: process")
+        _ = scratch
+            .run("turn tree answer", &["Go."])
+            .ran()
+            .exits(0)
+            .says("ended a leftover: process")
     });
 }
 
 #[test]
 fn kept_leftovers_live_on_and_hold_no_pipe_of_the_callers() {
     let scratch = Scratch::new();
-    assert_eq!(scratch.run("turn tree answer", &["--keep-background", "Go."]).ran().exits(0).stdout, "Done.\n");
+    assert_eq!(
+        scratch
+            .run("turn tree answer", &["--keep-background", "Go."])
+            .ran()
+            .exits(0)
+            .stdout,
+        "Done.\n"
+    );
     assert!(scratch.has_survivors());
 }
 
@@ -67,7 +87,10 @@ fn killing_hangpoint_outright_ends_the_whole_tree_and_leaves_no_older_result() {
 #[test]
 fn a_stall_is_saved_before_hangpoint_can_be_killed() {
     let scratch = Scratch::new();
-    let running = scratch.run("turn call command hang", &["--stall", "2s", "Go."]).stdout(Stdio::null()).start();
+    let running = scratch
+        .run("turn call command hang", &["--stall", "2s", "Go."])
+        .stdout(Stdio::null())
+        .start();
     eventually("the stall is saved", || {
         scratch
             .root
@@ -100,7 +123,10 @@ mod unix {
             beside_bystanders(|scratch| {
                 let running = started(scratch);
                 send(running.0.id(), signal);
-                running.finish().exits(-signal.as_raw()).says("Interrupted: Codex was waiting for a command");
+                running
+                    .finish()
+                    .exits(-signal.as_raw())
+                    .says("Interrupted: Codex was waiting for a command");
                 assert_eq!(scratch.result()["run"]["ended_by"], "signal");
             });
         }
@@ -112,7 +138,12 @@ mod unix {
         beside_bystanders(|scratch| {
             let running = started(scratch);
             send(
-                scratch.processes().iter().find(|process| process.parent == Some(running.0.id())).unwrap().pid,
+                scratch
+                    .processes()
+                    .iter()
+                    .find(|process| process.parent == Some(running.0.id()))
+                    .unwrap()
+                    .pid,
                 Signal::KILL,
             );
             running.finish().exits(125).says("its tree was ended");
@@ -134,9 +165,17 @@ mod unix {
             .start();
         scratch.await_ready();
         let pids = |processes: Vec<hangpoint::process::Process>| {
-            processes.iter().map(|process| process.pid).collect::<std::collections::BTreeSet<_>>()
+            processes
+                .iter()
+                .map(|process| process.pid)
+                .collect::<std::collections::BTreeSet<_>>()
         };
-        eventually("the daemon's parent has exited", || scratch.processes().len() == 7);
-        assert_eq!(pids(tracker.look(hangpoint::process::table())), pids(scratch.processes()));
+        eventually("the daemon's parent has exited", || {
+            scratch.processes().len() == 7
+        });
+        assert_eq!(
+            pids(tracker.look(hangpoint::process::table())),
+            pids(scratch.processes())
+        );
     }
 }

@@ -49,7 +49,11 @@ pub fn recordings() -> Vec<PathBuf> {
 
 /// The rollouts of a home, the root session's first.
 pub fn rollouts(home: &Path) -> Vec<PathBuf> {
-    hangpoint::inspect::Catalog::of_home(home).entries.into_iter().map(|entry| entry.path).collect()
+    hangpoint::inspect::Catalog::of_home(home)
+        .entries
+        .into_iter()
+        .map(|entry| entry.path)
+        .collect()
 }
 
 pub fn recorded(name: &str) -> String {
@@ -60,7 +64,10 @@ pub fn stand_in() -> PathBuf {
     let path = Path::new(env!("CARGO_BIN_EXE_hangpoint"))
         .with_file_name("examples")
         .join(format!("codex{}", std::env::consts::EXE_SUFFIX));
-    assert!(path.exists(), "the stand-in is missing: run `cargo test` without `--test`, or `cargo build --examples`");
+    assert!(
+        path.exists(),
+        "the stand-in is missing: run `cargo test` without `--test`, or `cargo build --examples`"
+    );
     path
 }
 
@@ -90,7 +97,12 @@ impl Scratch {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
-        let scratch = Self { home: root.join("codex"), work: root.join("work"), root, _folder: folder };
+        let scratch = Self {
+            home: root.join("codex"),
+            work: root.join("work"),
+            root,
+            _folder: folder,
+        };
         [&scratch.home, &scratch.work, &scratch.root.join("tmp")]
             .into_iter()
             .for_each(|folder| fs::create_dir(folder).unwrap());
@@ -99,7 +111,14 @@ impl Scratch {
 
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for name in ["NO_COLOR", "CLICOLOR_FORCE", "COLUMNS", "CODEX_THREAD_ID", "OPENAI_API_KEY", "CODEX_API_KEY"] {
+        for name in [
+            "NO_COLOR",
+            "CLICOLOR_FORCE",
+            "COLUMNS",
+            "CODEX_THREAD_ID",
+            "OPENAI_API_KEY",
+            "CODEX_API_KEY",
+        ] {
             command.env_remove(name);
         }
         command.envs([
@@ -112,7 +131,11 @@ impl Scratch {
             .env("HANGPOINT_STATE_DIR", self.root.join("state"))
             .env("TMPDIR", self.root.join("tmp"))
             .env("TZ", "UTC");
-        command.current_dir(&self.work).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(&self.work)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -132,7 +155,11 @@ impl Scratch {
             return self.hangpoint(arguments);
         }
         let copy = self.root.join("hangpoint");
-        self.program("cp").arg(env!("CARGO_BIN_EXE_hangpoint")).arg(&copy).ran().exits(0);
+        self.program("cp")
+            .arg(env!("CARGO_BIN_EXE_hangpoint"))
+            .arg(&copy)
+            .ran()
+            .exits(0);
         fs::set_permissions(&self.root, fs::Permissions::from_mode(0o755)).unwrap();
         let mut command = self.program(copy);
         command.args(arguments).uid(65534).gid(65534);
@@ -162,9 +189,17 @@ impl Scratch {
     /// `hangpoint run` on a stand-in that does `steps`, with a result file.
     pub fn run(&self, steps: &str, arguments: &[&str]) -> Command {
         let mut command = self.hangpoint(&["run"]);
-        command.arg("--codex").arg(stand_in()).arg("--result").arg(self.root.join("result.json"));
         command
-            .args(if arguments.contains(&"--role") { &[][..] } else { &["--role", "builder"] })
+            .arg("--codex")
+            .arg(stand_in())
+            .arg("--result")
+            .arg(self.root.join("result.json"));
+        command
+            .args(if arguments.contains(&"--role") {
+                &[][..]
+            } else {
+                &["--role", "builder"]
+            })
             .args(arguments)
             .env("STAND_IN", steps);
         command
@@ -206,14 +241,24 @@ impl Scratch {
 
     /// Whether any process of the stand-in's is alive.
     pub fn has_survivors(&self) -> bool {
-        File::options().read(true).write(true).open(self.root.join("alive")).unwrap().try_lock().is_err()
+        File::options()
+            .read(true)
+            .write(true)
+            .open(self.root.join("alive"))
+            .unwrap()
+            .try_lock()
+            .is_err()
     }
 
     /// The processes that this scratch folder's own commands started, which only they can have inherited.
     pub fn processes(&self) -> Vec<hangpoint::process::Process> {
         let mut all = hangpoint::process::table();
         hangpoint::process::add_details(&mut all);
-        all.retain(|process| process.variable("STAND_IN_NOTES").is_some_and(|notes| Path::new(notes) == self.root));
+        all.retain(|process| {
+            process
+                .variable("STAND_IN_NOTES")
+                .is_some_and(|notes| Path::new(notes) == self.root)
+        });
         all
     }
 
@@ -235,7 +280,9 @@ impl Running {
         let read = |stream: Option<Box<dyn std::io::Read + Send>>| {
             std::thread::spawn(move || {
                 let mut bytes = Vec::new();
-                stream.into_iter().for_each(|mut stream| _ = stream.read_to_end(&mut bytes));
+                stream
+                    .into_iter()
+                    .for_each(|mut stream| _ = stream.read_to_end(&mut bytes));
                 bytes
             })
         };
@@ -246,7 +293,9 @@ impl Running {
         });
         let status = self.0.wait().unwrap();
         #[cfg(unix)]
-        let code = status.code().or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| -signal));
+        let code = status
+            .code()
+            .or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| -signal));
         #[cfg(not(unix))]
         let code = status.code();
         let (bytes, stderr) = (stdout.join().unwrap(), stderr.join().unwrap());
@@ -294,20 +343,38 @@ impl Ran {
     }
 
     pub fn json_lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "\n{}\n{}", self.stdout.chars().take(3000).collect::<String>(), self.stderr);
+        assert_eq!(
+            self.code,
+            code,
+            "\n{}\n{}",
+            self.stdout.chars().take(3000).collect::<String>(),
+            self.stderr
+        );
         self
     }
 
     /// Asserts that stderr holds this text, wherever its lines are broken.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        let unwrapped = self.stderr.replace("hangpoint:", "").split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(unwrapped.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        let unwrapped = self
+            .stderr
+            .replace("hangpoint:", "")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        assert!(
+            unwrapped.contains(text),
+            "{text:?} is not in:\n{}",
+            self.stderr
+        );
         self
     }
 }
@@ -315,14 +382,20 @@ impl Ran {
 /// Asserts that a value, as JSON text, holds this text.
 #[track_caller]
 pub fn mentions(value: &Value, text: &str) {
-    assert!(value.to_string().contains(text), "{text:?} is not in {value:#}");
+    assert!(
+        value.to_string().contains(text),
+        "{text:?} is not in {value:#}"
+    );
 }
 
 /// Asserts a verdict's status and its hang point's kind.
 #[track_caller]
 pub fn is(verdict: &Value, status: &str, kind: &str) {
     assert_eq!(
-        (verdict["status"].as_str(), verdict["hang_point"]["kind"].as_str().unwrap_or("")),
+        (
+            verdict["status"].as_str(),
+            verdict["hang_point"]["kind"].as_str().unwrap_or("")
+        ),
         (Some(status), kind),
         "{verdict:#}"
     );

@@ -1,5 +1,8 @@
 //! Writing rollouts line by line, in the form that 0.136 gives them.
-#![allow(dead_code, reason = "the suite, the stand-in and the benchmark each use a part")]
+#![allow(
+    dead_code,
+    reason = "the suite, the stand-in and the benchmark each use a part"
+)]
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,14 +24,21 @@ pub struct Script {
 /// A version 7 UUID of this time.
 pub fn uuid(time: Time, salt: u64) -> String {
     let millis = time.unix_millis();
-    format!("{:08x}-{:04x}-7000-8000-{salt:012x}", millis >> 16, millis & 0xffff)
+    format!(
+        "{:08x}-{:04x}-7000-8000-{salt:012x}",
+        millis >> 16,
+        millis & 0xffff
+    )
 }
 
 impl Script {
     /// A session that begins this many seconds into a fixed day.
     pub fn at(seconds: u64) -> Self {
         let began = Time::parse(b"2026-06-01T08:00:00Z").unwrap() + Duration::from_secs(seconds);
-        Self { clock: Some(began), ..Self::begun(began, 0xabc0_0000 + seconds) }
+        Self {
+            clock: Some(began),
+            ..Self::begun(began, 0xabc0_0000 + seconds)
+        }
     }
 
     pub fn live() -> Self {
@@ -38,7 +48,14 @@ impl Script {
     fn begun(began: Time, salt: u64) -> Self {
         let context = json!({"cwd": "/home/dev/app", "approval_policy": "never",
             "sandbox_policy": {"type": "danger-full-access"}, "model": "gpt-5.5"});
-        Self { id: uuid(began, salt), text: String::new(), began, clock: None, calls: 0, context }
+        Self {
+            id: uuid(began, salt),
+            text: String::new(),
+            began,
+            clock: None,
+            calls: 0,
+            context,
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -56,7 +73,10 @@ impl Script {
     }
 
     pub fn record(&mut self, kind: &str, payload: Value) -> &mut Self {
-        self.text += &format!("{}\n", json!({"timestamp": self.now(), "type": kind, "payload": payload}));
+        self.text += &format!(
+            "{}\n",
+            json!({"timestamp": self.now(), "type": kind, "payload": payload})
+        );
         self.clock = self.clock.map(|time| time + Duration::from_millis(5));
         self
     }
@@ -76,12 +96,17 @@ impl Script {
     pub fn header_with(&mut self, more: Value) -> &mut Self {
         let mut header = json!({"id": self.id, "timestamp": self.began, "cwd": self.context["cwd"],
             "originator": "codex_exec", "cli_version": "0.136.0", "source": "exec"});
-        header.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        header
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         self.record("session_meta", header)
     }
 
     pub fn header_of_child(&mut self, parent: &str) -> &mut Self {
-        self.header_with(json!({"source": {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}}))
+        self.header_with(
+            json!({"source": {"subagent": {"thread_spawn": {"parent_thread_id": parent}}}}),
+        )
     }
 
     pub fn policy(&mut self, sandbox: &str, approval: &str) -> &mut Self {
@@ -147,7 +172,9 @@ impl Script {
     }
 
     pub fn exits(&mut self, code: i32, text: &str) -> &mut Self {
-        self.output(format!("Exit code: {code}\nWall time: 0.1 seconds\nOutput:\n{text}"))
+        self.output(format!(
+            "Exit code: {code}\nWall time: 0.1 seconds\nOutput:\n{text}"
+        ))
     }
 
     pub fn ran(&mut self, command: &str) -> &mut Self {
@@ -155,11 +182,14 @@ impl Script {
     }
 
     pub fn still_runs(&mut self, id: u64, text: &str) -> &mut Self {
-        self.output(format!("Wall time: 5 seconds\nProcess running with session ID {id}\nOutput:\n{text}"))
+        self.output(format!(
+            "Wall time: 5 seconds\nProcess running with session ID {id}\nOutput:\n{text}"
+        ))
     }
 
     pub fn background(&mut self, command: &str, id: u64) -> &mut Self {
-        self.call("exec_command", json!({"cmd": command})).still_runs(id, "started\n")
+        self.call("exec_command", json!({"cmd": command}))
+            .still_runs(id, "started\n")
     }
 
     pub fn poll(&mut self, id: u64) -> &mut Self {
@@ -186,13 +216,22 @@ impl Script {
     }
 
     pub fn interrupt(&mut self) -> &mut Self {
-        self.output("aborted by user after 1.0s").event(json!({"type": "turn_aborted", "reason": "interrupted"}))
+        self.output("aborted by user after 1.0s")
+            .event(json!({"type": "turn_aborted", "reason": "interrupted"}))
     }
 
     pub fn path_in(&self, home: &Path) -> PathBuf {
         let format = |pattern| self.began.utc().format(pattern).to_string();
-        let folder = home.join("sessions").join(format("%Y")).join(format("%m")).join(format("%d"));
-        folder.join(format!("rollout-{}-{}.jsonl", format("%Y-%m-%dT%H-%M-%S"), self.id))
+        let folder = home
+            .join("sessions")
+            .join(format("%Y"))
+            .join(format("%m"))
+            .join(format("%d"));
+        folder.join(format!(
+            "rollout-{}-{}.jsonl",
+            format("%Y-%m-%dT%H-%M-%S"),
+            self.id
+        ))
     }
 
     pub fn save(&self, home: &Path) -> PathBuf {

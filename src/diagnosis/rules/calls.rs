@@ -6,7 +6,9 @@ use super::cells::{Narrowed, narrow};
 use super::{Case, View};
 use crate::codex::config::HookEvent::{PermissionRequest, PostToolUse, PreToolUse};
 use crate::diagnosis::{Cause, Confidence, HangPoint, Kind};
-use crate::rollout::{Action, Call, Context, Finished, Handle, Invocation, Mark, Work, is_confining};
+use crate::rollout::{
+    Action, Call, Context, Finished, Handle, Invocation, Mark, Work, is_confining,
+};
 use crate::say;
 use crate::sentence::{Count, Private, excerpt};
 use crate::session::{Link, PastEnd, Session, Stage, Step, Task, Turn};
@@ -22,14 +24,23 @@ pub fn open_call(case: &Case<'_>) -> Option<HangPoint> {
         return Some(polled(case, step, task));
     }
     let behind = case.turn.batch.len() as u64 - 1;
-    let queued = (behind > 0)
-        .then(|| say!("{} behind it may have finished: outputs are written in call order.", Count(behind, "call")));
-    let mut point = waiting_in(case, &step.call, step.sent, &case.turn.finished, true).because_if(queued);
+    let queued = (behind > 0).then(|| {
+        say!(
+            "{} behind it may have finished: outputs are written in call order.",
+            Count(behind, "call")
+        )
+    });
+    let mut point =
+        waiting_in(case, &step.call, step.sent, &case.turn.finished, true).because_if(queued);
     point.evidence.insert(
         0,
         match case.view {
-            View::Over(PastEnd::Ended { .. }) => say!("The call was answered only after a long wait."),
-            _ if step.answer.is_some() => say!("The call was open until the interrupt answered it."),
+            View::Over(PastEnd::Ended { .. }) => {
+                say!("The call was answered only after a long wait.")
+            }
+            _ if step.answer.is_some() => {
+                say!("The call was open until the interrupt answered it.")
+            }
             _ => say!("The call has no output."),
         },
     );
@@ -57,29 +68,65 @@ fn polled(case: &Case<'_>, poll: &Step, task: &Task) -> HangPoint {
         Some(origin) if is_process => running_command(&origin.call, origin.sent, &task.finished),
         Some(origin) => waiting_in(case, &origin.call, origin.sent, &task.finished, false),
         None => {
-            let first = case.turn.polling.as_ref().map_or(poll.sent, |polling| polling.first);
-            let point = HangPoint::new(if is_process { Kind::Command } else { Kind::Tool }, Confidence::Medium, first);
-            HangPoint { cell: None, ..point.on(&poll.call, poll.call.plan().invocations.first()) }
-                .because(say!("The call that began this work is not in the log."))
+            let first = case
+                .turn
+                .polling
+                .as_ref()
+                .map_or(poll.sent, |polling| polling.first);
+            let point = HangPoint::new(
+                if is_process {
+                    Kind::Command
+                } else {
+                    Kind::Tool
+                },
+                Confidence::Medium,
+                first,
+            );
+            HangPoint {
+                cell: None,
+                ..point.on(&poll.call, poll.call.plan().invocations.first())
+            }
+            .because(say!("The call that began this work is not in the log."))
         }
     };
     let asked = match (task.polls, task.empty_polls) {
         (0, _) => say!("The model's first poll has no answer."),
-        (polls, 0) => say!("The model has polled it {}, and the last poll brought output.", Count(polls, "time")),
+        (polls, 0) => say!(
+            "The model has polled it {}, and the last poll brought output.",
+            Count(polls, "time")
+        ),
         (polls, empty) if polls == empty => {
-            say!("The model has polled it {}, with no new output.", Count(polls, "time"))
+            say!(
+                "The model has polled it {}, with no new output.",
+                Count(polls, "time")
+            )
         }
         (polls, empty) => {
-            say!("The model has polled it {}, the last {} with no new output.", Count(polls, "time"), empty)
+            say!(
+                "The model has polled it {}, the last {} with no new output.",
+                Count(polls, "time"),
+                empty
+            )
         }
     };
-    point.evidence.insert(0, say!("The call was answered while its work went on. {}", asked));
-    if task.origin.as_ref().is_some_and(|origin| origin.link == Link::Inferred) {
-        let how = say!("No output shows the polled id. This is the last cell that could have left a command running.");
+    point.evidence.insert(
+        0,
+        say!("The call was answered while its work went on. {}", asked),
+    );
+    if task
+        .origin
+        .as_ref()
+        .is_some_and(|origin| origin.link == Link::Inferred)
+    {
+        let how = say!(
+            "No output shows the polled id. This is the last cell that could have left a command running."
+        );
         point = point.at_most(Confidence::Medium).because(how);
     }
     // Answered polls show that the hooks and the stream work, and that the command lives.
-    if task.empty_polls < 2 || is_late(case, poll.sent, poll.call.plan().invocations.first()) && poll.answer.is_none() {
+    if task.empty_polls < 2
+        || is_late(case, poll.sent, poll.call.plan().invocations.first()) && poll.answer.is_none()
+    {
         point = or_held_up(
             point.at_most(Confidence::Medium),
             case,
@@ -89,33 +136,66 @@ fn polled(case: &Case<'_>, poll: &Step, task: &Task) -> HangPoint {
     }
     point.clock.quiet_since = case.turn.quiet_since.or(poll.sent.at);
     let last_output = task.last_output.as_ref().map(|(line, _)| line.clone());
-    HangPoint { polls: Some(task.polls), last_output, ..point }.declares(poll.sent.at, declared(&poll.call))
+    HangPoint {
+        polls: Some(task.polls),
+        last_output,
+        ..point
+    }
+    .declares(poll.sent.at, declared(&poll.call))
 }
 
 /// The command that `call` left running. It has started, so it is past any approval.
 fn running_command(call: &Call, sent: Mark, finished: &[Finished]) -> HangPoint {
-    let point = HangPoint::new(Kind::Command, Confidence::High, sent).declares(sent.at, declared(call));
+    let point =
+        HangPoint::new(Kind::Command, Confidence::High, sent).declares(sent.at, declared(call));
     let has_ended = |one: &Invocation| {
-        finished.iter().any(|end| matches!(&end.work, Work::Command { text, .. } if one.command() == Some(text)))
+        finished.iter().any(
+            |end| matches!(&end.work, Work::Command { text, .. } if one.command() == Some(text)),
+        )
     };
-    let commands: Vec<_> = call.plan().invocations.iter().filter(|one| one.is_command() && !has_ended(one)).collect();
+    let commands: Vec<_> = call
+        .plan()
+        .invocations
+        .iter()
+        .filter(|one| one.is_command() && !has_ended(one))
+        .collect();
     match commands[..] {
         [only] => point.on(call, Some(only)),
         _ => point
             .on(call, None)
             .at_most(Confidence::Medium)
-            .because(say!("The cell began several commands, and the log does not say which one still runs.")),
+            .because(say!(
+                "The cell began several commands, and the log does not say which one still runs."
+            )),
     }
 }
 
 /// What `call` waits in. It is either open or a cell that has yielded.
-fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], is_open: bool) -> HangPoint {
+fn waiting_in(
+    case: &Case<'_>,
+    call: &Call,
+    sent: Mark,
+    finished: &[Finished],
+    is_open: bool,
+) -> HangPoint {
     let point = |kind| HangPoint::new(kind, Confidence::High, sent);
-    match narrow(call, finished, case.log.session.records_nested_ends, is_open && !case.turn.stream_ended) {
-        Narrowed::Finished(invocation) => {
-            after_the_tool(case, point(Kind::Hook).on(call, Some(invocation)), invocation, is_open)
-        }
-        Narrowed::One { invocation, ended, has_successors } => {
+    match narrow(
+        call,
+        finished,
+        case.log.session.records_nested_ends,
+        is_open && !case.turn.stream_ended,
+    ) {
+        Narrowed::Finished(invocation) => after_the_tool(
+            case,
+            point(Kind::Hook).on(call, Some(invocation)),
+            invocation,
+            is_open,
+        ),
+        Narrowed::One {
+            invocation,
+            ended,
+            has_successors,
+        } => {
             let point = in_the_tool(
                 case,
                 point(kind_of(case, invocation)).on(call, Some(invocation)),
@@ -133,17 +213,25 @@ fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], i
             point.because_if(narrowed).or_if(Kind::Tool, later)
         }
         Narrowed::Among(candidates) => {
-            let mut point =
-                point(Kind::Tool).on(call, None).declares(sent.at, declared(call)).at_most(Confidence::Medium);
+            let mut point = point(Kind::Tool)
+                .on(call, None)
+                .declares(sent.at, declared(call))
+                .at_most(Confidence::Medium);
             point = point.because(match candidates.len() {
                 0 => say!("No call of a tool could be found in the cell."),
                 _ => say!("The cell cannot be narrowed down: the log does not show which of its calls have ended."),
             });
-            point.clock.may_be_a_command = candidates.iter().any(|candidate| kind_of(case, candidate) == Kind::Command);
+            point.clock.may_be_a_command = candidates
+                .iter()
+                .any(|candidate| kind_of(case, candidate) == Kind::Command);
             for candidate in candidates {
-                let name = candidate.command().map_or_else(|| candidate.tool.clone(), |command| excerpt(command, 60));
-                point =
-                    point.or(kind_of(case, candidate), say!("The cell's `{}`. To tell, run it alone.", Private(&name)));
+                let name = candidate
+                    .command()
+                    .map_or_else(|| candidate.tool.clone(), |command| excerpt(command, 60));
+                point = point.or(
+                    kind_of(case, candidate),
+                    say!("The cell's `{}`. To tell, run it alone.", Private(&name)),
+                );
             }
             or_held_up(point, case, None, is_open)
         }
@@ -151,18 +239,26 @@ fn waiting_in(case: &Case<'_>, call: &Call, sent: Mark, finished: &[Finished], i
 }
 
 fn kind_of(case: &Case<'_>, invocation: &Invocation) -> Kind {
-    let context = |pick: fn(&Context) -> &Option<String>| case.context.and_then(|context| pick(context).as_deref());
+    let context = |pick: fn(&Context) -> &Option<String>| {
+        case.context.and_then(|context| pick(context).as_deref())
+    };
     let asks_for_all = context(|context| &context.approval_policy) == Some("untrusted");
     let is_read_only = context(|context| &context.sandbox) == Some("read-only");
-    let ran_all_along =
-        matches!(case.view, View::Over(PastEnd::Ended { wall: Some(_), .. })) && unexplained(case).is_none();
+    let ran_all_along = matches!(case.view, View::Over(PastEnd::Ended { wall: Some(_), .. }))
+        && unexplained(case).is_none();
     match invocation.action {
         Action::Ask => Kind::Approval,
         Action::Command { .. } if ran_all_along => Kind::Command,
-        Action::Command { escalated: true, .. } if case.may_ask() => Kind::Approval,
+        Action::Command {
+            escalated: true, ..
+        } if case.may_ask() => Kind::Approval,
         Action::Command { .. } if asks_for_all && !invocation.only_reads() => Kind::Approval,
         Action::Patch if asks_for_all || is_read_only && case.may_ask() => Kind::Approval,
-        Action::Command { .. } | Action::Poll { handle: None | Some(Handle::Process(_)), .. } => Kind::Command,
+        Action::Command { .. }
+        | Action::Poll {
+            handle: None | Some(Handle::Process(_)),
+            ..
+        } => Kind::Command,
         Action::Patch => Kind::Patch,
         Action::Mcp => Kind::Mcp,
         Action::AwaitAgents(_) => Kind::Subagent,
@@ -172,20 +268,44 @@ fn kind_of(case: &Case<'_>, invocation: &Invocation) -> Kind {
 
 /// Whether the kind of the last wait may depend on the policy, given the one that the session began with.
 pub fn hinges_on_policy(session: &Session, first: Option<&Context>) -> bool {
-    let asks_for_all = first.is_some_and(|context| context.approval_policy.as_deref() == Some("untrusted"));
+    let asks_for_all =
+        first.is_some_and(|context| context.approval_policy.as_deref() == Some("untrusted"));
     let steps = session.turn.iter().filter_map(Turn::awaited_step);
     steps
         .flat_map(|step| step.subject().actions())
-        .any(|action| asks_for_all || matches!(action, Action::Patch | Action::Command { escalated: true, .. }))
+        .any(|action| {
+            asks_for_all
+                || matches!(
+                    action,
+                    Action::Patch
+                        | Action::Command {
+                            escalated: true,
+                            ..
+                        }
+                )
+        })
 }
 
-fn in_the_tool(case: &Case<'_>, point: HangPoint, invocation: &Invocation, sent: Mark, is_open: bool) -> HangPoint {
+fn in_the_tool(
+    case: &Case<'_>,
+    point: HangPoint,
+    invocation: &Invocation,
+    sent: Mark,
+    is_open: bool,
+) -> HangPoint {
     let point = match (point.kind, &invocation.action) {
-        (Kind::Approval, Action::Ask) => point.because(say!("It asks a person or the client a question.")),
+        (Kind::Approval, Action::Ask) => {
+            point.because(say!("It asks a person or the client a question."))
+        }
         (Kind::Approval, action) => {
-            let kind = if *action == Action::Patch { Kind::Patch } else { Kind::Command };
-            let point = point
-                .because(say!("It needs an approval under this policy, and approvals are not written to the log."));
+            let kind = if *action == Action::Patch {
+                Kind::Patch
+            } else {
+                Kind::Command
+            };
+            let point = point.because(say!(
+                "It needs an approval under this policy, and approvals are not written to the log."
+            ));
             let granted = say!(
                 "The {} itself, if it was approved. To tell, look for the request in the client.",
                 <&str>::from(kind)
@@ -193,11 +313,19 @@ fn in_the_tool(case: &Case<'_>, point: HangPoint, invocation: &Invocation, sent:
             point.or_if(kind, unexplained(case).is_none().then_some(granted))
         }
         (Kind::Mcp, _) => {
-            let server = case.evidence.config.as_ref().and_then(|config| config.server_of(&invocation.tool));
+            let server = case
+                .evidence
+                .config
+                .as_ref()
+                .and_then(|config| config.server_of(&invocation.tool));
             let limit = server.and_then(|server| Some((&server.name, server.tool_timeout?)));
-            point.because_if(
-                limit.map(|(name, limit)| say!("The server {} may take {} for a call.", Private(name), limit)),
-            )
+            point.because_if(limit.map(|(name, limit)| {
+                say!(
+                    "The server {} may take {} for a call.",
+                    Private(name),
+                    limit
+                )
+            }))
         }
         _ => point.declares(sent.at, invocation.declared),
     };
@@ -228,39 +356,68 @@ fn in_the_tool(case: &Case<'_>, point: HangPoint, invocation: &Invocation, sent:
 }
 
 /// The tool has ended and its call is still open.
-fn after_the_tool(case: &Case<'_>, point: HangPoint, invocation: &Invocation, is_open: bool) -> HangPoint {
+fn after_the_tool(
+    case: &Case<'_>,
+    point: HangPoint,
+    invocation: &Invocation,
+    is_open: bool,
+) -> HangPoint {
     let names = hook_names(Some(invocation));
     if is_open && !case.turn.stream_ended {
         // Older versions do not record a stream's end, so its absence proves nothing.
         let is_proof = case.log.session.records_stream_ends;
-        let point = HangPoint { kind: Kind::Model, command: None, tool: None, ..point }
-            .caused_by(Cause::StalledStream)
-            .because(say!("Its tool has finished, but outputs are written only once the model's stream has ended."))
-            .at_most(if is_proof || case.log.session.records_nested_ends {
-                Confidence::High
-            } else {
-                Confidence::Medium
-            });
-        return if is_proof { point } else { case.or_any_hook(point, &[PostToolUse], &names) };
+        let point = HangPoint {
+            kind: Kind::Model,
+            command: None,
+            tool: None,
+            ..point
+        }
+        .caused_by(Cause::StalledStream)
+        .because(say!(
+            "Its tool has finished, but outputs are written only once the model's stream has ended."
+        ))
+        .at_most(if is_proof || case.log.session.records_nested_ends {
+            Confidence::High
+        } else {
+            Confidence::Medium
+        });
+        return if is_proof {
+            point
+        } else {
+            case.or_any_hook(point, &[PostToolUse], &names)
+        };
     }
     let hooks = case.hooks(&[PostToolUse], &names);
-    let own_code = say!("The cell's own code, after its last call. To tell, look for a timer or a loop in the cell.");
-    let point =
-        point.because(say!("Its tool has finished and the model's stream has ended, which leaves a PostToolUse hook."));
-    super::edges::blame(point, hooks.as_deref(), PostToolUse)
-        .or_if(Kind::Tool, hooks.is_none_or(|hooks| hooks.is_empty()).then_some(own_code))
+    let own_code = say!(
+        "The cell's own code, after its last call. To tell, look for a timer or a loop in the cell."
+    );
+    let point = point.because(say!(
+        "Its tool has finished and the model's stream has ended, which leaves a PostToolUse hook."
+    ));
+    super::edges::blame(point, hooks.as_deref(), PostToolUse).or_if(
+        Kind::Tool,
+        hooks
+            .is_none_or(|hooks| hooks.is_empty())
+            .then_some(own_code),
+    )
 }
 
 /// Adds what else keeps a call open: a hook, the model's stream, an approval or the sandbox.
-fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>, is_open: bool) -> HangPoint {
+fn or_held_up(
+    point: HangPoint,
+    case: &Case<'_>,
+    invocation: Option<&Invocation>,
+    is_open: bool,
+) -> HangPoint {
     let events = if case.log.session.records_nested_ends {
         &[PreToolUse, PermissionRequest][..]
     } else {
         &[PreToolUse, PostToolUse, PermissionRequest]
     };
     let point = case.or_any_hook(point, events, &hook_names(invocation));
-    let stream_may_stall =
-        is_open && !case.turn.stream_ended && matches!(case.turn.stage, Stage::Calling { answering: false });
+    let stream_may_stall = is_open
+        && !case.turn.stream_ended
+        && matches!(case.turn.stage, Stage::Calling { answering: false });
     let the_stream = stream_may_stall.then(|| {
         say!(
             "The model's stream, which must end before any output is written. \
@@ -281,14 +438,18 @@ fn or_held_up(point: HangPoint, case: &Case<'_>, invocation: Option<&Invocation>
             "An approval, which this policy allows and the log never shows. To tell, look for a request in the client."
         )
     });
-    let in_windows_sandbox = is_confining(sandbox) && crate::diagnosis::session_info(case.log).is_windows();
+    let in_windows_sandbox =
+        is_confining(sandbox) && crate::diagnosis::session_info(case.log).is_windows();
     let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command).then(|| {
         say!(
             "The Windows sandbox's set-up, which can take minutes before the command starts. \
              To tell, time a trivial command in the same sandbox."
         )
     });
-    point.or_if(Kind::Model, the_stream).or_if(Kind::Approval, an_approval).or_if(Kind::Tool, set_up)
+    point
+        .or_if(Kind::Model, the_stream)
+        .or_if(Kind::Approval, an_approval)
+        .or_if(Kind::Tool, set_up)
 }
 
 /// The names by which a hook's matcher may know a tool.
@@ -317,6 +478,13 @@ fn is_late(case: &Case<'_>, sent: Mark, invocation: Option<&Invocation>) -> bool
 
 /// For a wait that ended: the tool's own wall time, if it explains less than half of it.
 fn unexplained(case: &Case<'_>) -> Option<Duration> {
-    let View::Over(PastEnd::Ended { at, wall, .. }) = case.view else { return None };
-    wall.filter(|wall| between(case.turn.batch.front().and_then(|step| step.sent.at), Some(at)) > Some(*wall * 2))
+    let View::Over(PastEnd::Ended { at, wall, .. }) = case.view else {
+        return None;
+    };
+    wall.filter(|wall| {
+        between(
+            case.turn.batch.front().and_then(|step| step.sent.at),
+            Some(at),
+        ) > Some(*wall * 2)
+    })
 }

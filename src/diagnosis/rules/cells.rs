@@ -18,19 +18,32 @@ pub enum Narrowed<'a> {
 
 /// `ends_are_recorded` is true where each nested call leaves a record when it ends. `is_held` is
 /// true if the model's stream alone would keep the call open.
-pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool, is_held: bool) -> Narrowed<'a> {
+pub fn narrow<'a>(
+    call: &'a Call,
+    finished: &[Finished],
+    ends_are_recorded: bool,
+    is_held: bool,
+) -> Narrowed<'a> {
     let plan = call.plan();
     let is_brief = |invocation: &Invocation| invocation.action == Action::Look;
     let has_command = plan.invocations.iter().any(Invocation::is_command);
     // A cell's own polls ask after the command that it began.
-    let is_own_poll =
-        |invocation: &Invocation| has_command && matches!(invocation.action, Action::Poll { handle: None, .. });
-    let mut open: Vec<_> = plan.invocations.iter().filter(|one| !is_brief(one) && !is_own_poll(one)).collect();
+    let is_own_poll = |invocation: &Invocation| {
+        has_command && matches!(invocation.action, Action::Poll { handle: None, .. })
+    };
+    let mut open: Vec<_> = plan
+        .invocations
+        .iter()
+        .filter(|one| !is_brief(one) && !is_own_poll(one))
+        .collect();
     if open.is_empty() {
         open.extend(&plan.invocations);
     }
     let mut ended = Vec::new();
-    for end in finished.iter().filter(|end| call.is_cell() || end.id.as_deref() == Some(&call.id)) {
+    for end in finished
+        .iter()
+        .filter(|end| call.is_cell() || end.id.as_deref() == Some(&call.id))
+    {
         let index = if call.is_cell() {
             open.iter().position(|one| did(one, &end.work))
         } else {
@@ -44,16 +57,28 @@ pub fn narrow<'a>(call: &'a Call, finished: &[Finished], ends_are_recorded: bool
     }
     // A loop of unknown length calls the same invocation again and again.
     let may_go_on = call.is_cell() && ended.iter().any(|one| is_computed(one));
-    let one = |invocation, has_successors| Narrowed::One { invocation, ended: ended.len(), has_successors };
+    let one = |invocation, has_successors| Narrowed::One {
+        invocation,
+        ended: ended.len(),
+        has_successors,
+    };
     match (&open[..], ended.last()) {
-        (rest, Some(last)) if is_held && rest.iter().all(|one| one.is_conditional) => Narrowed::Finished(last),
+        (rest, Some(last)) if is_held && rest.iter().all(|one| one.is_conditional) => {
+            Narrowed::Finished(last)
+        }
         ([], Some(last)) if may_go_on => Narrowed::Among(vec![last]),
         ([], Some(last)) => Narrowed::Finished(last),
-        ([first, ..], _) if first.is_conditional && (open.len() > 1 || !ended.is_empty()) => Narrowed::Among(open),
+        ([first, ..], _) if first.is_conditional && (open.len() > 1 || !ended.is_empty()) => {
+            Narrowed::Among(open)
+        }
         ([only], _) => one(only, false),
-        ([first, ..], _) if ends_are_recorded && !plan.concurrent && leaves_a_record(first) => one(first, true),
+        ([first, ..], _) if ends_are_recorded && !plan.concurrent && leaves_a_record(first) => {
+            one(first, true)
+        }
         ([first, rest @ ..], _)
-            if rest.iter().all(|other| other.tool == first.tool && other.action == first.action) =>
+            if rest
+                .iter()
+                .all(|other| other.tool == first.tool && other.action == first.action) =>
         {
             one(first, false)
         }
@@ -66,7 +91,9 @@ fn did(invocation: &Invocation, work: &Work) -> bool {
         (Action::Command { text, .. }, Work::Command { text: ran, .. }) => {
             text.as_ref() == Some(ran) || is_computed(invocation)
         }
-        (Action::Mcp, Work::Mcp { tool }) => invocation.tool.ends_with(&tool.replace(['-', '.'], "_")),
+        (Action::Mcp, Work::Mcp { tool }) => {
+            invocation.tool.ends_with(&tool.replace(['-', '.'], "_"))
+        }
         (Action::Patch, Work::Patch) => true,
         _ => false,
     }
@@ -77,5 +104,8 @@ fn is_computed(invocation: &Invocation) -> bool {
 }
 
 fn leaves_a_record(invocation: &Invocation) -> bool {
-    matches!(invocation.action, Action::Command { .. } | Action::Mcp | Action::Patch)
+    matches!(
+        invocation.action,
+        Action::Command { .. } | Action::Mcp | Action::Patch
+    )
 }

@@ -23,8 +23,9 @@ pub fn unwritten_call(case: &Case<'_>) -> Option<HangPoint> {
         return None;
     }
     let point = |kind| {
-        HangPoint::new(kind, Confidence::Low, turn.stage_began)
-            .because(say!("This Codex writes a call only together with its output."))
+        HangPoint::new(kind, Confidence::Low, turn.stage_began).because(say!(
+            "This Codex writes a call only together with its output."
+        ))
     };
     Some(if turn.usages >= 2 {
         point(Kind::Command)
@@ -33,26 +34,39 @@ pub fn unwritten_call(case: &Case<'_>) -> Option<HangPoint> {
     } else {
         point(Kind::Model)
             .because(say!("Nothing shows that the model's stream ended."))
-            .or(Kind::Command, say!("A command whose call was never written. To tell, look at Codex's own output."))
+            .or(
+                Kind::Command,
+                say!(
+                    "A command whose call was never written. To tell, look at Codex's own output."
+                ),
+            )
     })
 }
 
 pub fn awaited(case: &Case<'_>) -> HangPoint {
     let turn = case.turn;
-    let point = HangPoint::new(Kind::Model, Confidence::High, turn.stage_began).because(match turn.stage {
-        Stage::Said { .. } => say!("The model had begun its reply, and the reply did not end."),
-        _ if turn.steps == 0 => say!("The prompt was sent, and no reply came."),
-        _ => say!("Every call has its output, and no reply came."),
-    });
+    let point =
+        HangPoint::new(Kind::Model, Confidence::High, turn.stage_began).because(match turn.stage {
+            Stage::Said { .. } => say!("The model had begun its reply, and the reply did not end."),
+            _ if turn.steps == 0 => say!("The prompt was sent, and no reply came."),
+            _ => say!("Every call has its output, and no reply came."),
+        });
     if let Some(point) = by_debug_log(case, &point) {
         return point;
     }
     let tokens = turn.usage.as_ref().and_then(Usage::tokens);
     let window = turn.usage.as_ref().and_then(Usage::context_window);
-    let is_nearly_full =
-        tokens.zip(window).is_some_and(|(tokens, window)| tokens >= window / 100 * NEARLY_FULL_PERCENT);
-    let limit = case.evidence.config.as_ref().and_then(|config| config.compaction_limit);
-    let is_over_limit = tokens.zip(limit).is_some_and(|(tokens, limit)| tokens >= limit);
+    let is_nearly_full = tokens
+        .zip(window)
+        .is_some_and(|(tokens, window)| tokens >= window / 100 * NEARLY_FULL_PERCENT);
+    let limit = case
+        .evidence
+        .config
+        .as_ref()
+        .and_then(|config| config.compaction_limit);
+    let is_over_limit = tokens
+        .zip(limit)
+        .is_some_and(|(tokens, limit)| tokens >= limit);
     let size = tokens.unwrap_or_default();
     if is_nearly_full && turn.stage == Stage::Requested && turn.batch.is_empty() {
         let point = HangPoint { kind: Kind::Compaction, ..point }
@@ -73,14 +87,28 @@ pub fn awaited(case: &Case<'_>) -> HangPoint {
         )),
         _ => None,
     };
-    let silence = case.evidence.config.as_ref().and_then(|config| config.stream_timeout);
-    let point = point
-        .because_if(silence.map(|limit| say!("This home lets a stream stay silent for {} before each retry.", limit)));
-    let point = case.or_configured_hook(point.or_if(Kind::Compaction, compaction), &[PreModelRequest], &[]);
+    let silence = case
+        .evidence
+        .config
+        .as_ref()
+        .and_then(|config| config.stream_timeout);
+    let point = point.because_if(silence.map(|limit| {
+        say!(
+            "This home lets a stream stay silent for {} before each retry.",
+            limit
+        )
+    }));
+    let point = case.or_configured_hook(
+        point.or_if(Kind::Compaction, compaction),
+        &[PreModelRequest],
+        &[],
+    );
     match turn.stage {
-        _ if turn.era != Era::Marked && case.view == View::Dead => point
-            .at_most(Confidence::Medium)
-            .because(say!("This Codex does not write errors, so the turn may also have failed.")),
+        _ if turn.era != Era::Marked && case.view == View::Dead => {
+            point.at_most(Confidence::Medium).because(say!(
+                "This Codex does not write errors, so the turn may also have failed."
+            ))
+        }
         Stage::Said { .. } => case.or_any_hook(point, &[Stop], &[]),
         _ => point,
     }
@@ -102,7 +130,9 @@ fn by_debug_log(case: &Case<'_>, point: &HangPoint) -> Option<HangPoint> {
             Confidence::High,
             say!("Codex's debug log shows that the last request compacts the context."),
         ),
-        Purpose::Reply => point.clone().because(say!("Codex's debug log shows that the last request was for a reply.")),
+        Purpose::Reply => point.clone().because(say!(
+            "Codex's debug log shows that the last request was for a reply."
+        )),
     };
     Some(match requests.retries {
         0 => point,

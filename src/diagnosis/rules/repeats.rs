@@ -16,29 +16,70 @@ pub fn looping(case: &Case<'_>) -> Option<HangPoint> {
         _ => !open.only_reads(),
     });
     // A loop that has come to a standstill is no longer what holds the turn up.
-    if has_moved_on || case.stage_has_stalled(if open.is_some() { Kind::Command } else { Kind::Model }) {
+    if has_moved_on
+        || case.stage_has_stalled(if open.is_some() {
+            Kind::Command
+        } else {
+            Kind::Model
+        })
+    {
         return None;
     }
-    let (point, times) = (HangPoint::new(Kind::Loop, Confidence::High, repeat.first), Count(repeat.tries, "time"));
+    let (point, times) = (
+        HangPoint::new(Kind::Loop, Confidence::High, repeat.first),
+        Count(repeat.tries, "time"),
+    );
     Some(match &repeat.what {
-        Repeated::Failure { call, result, proven } => {
-            let invocation = call.plan().invocations.first().filter(|_| call.plan().invocations.len() == 1);
-            let point = HangPoint { last_output: Some(result.clone()).filter(|text| !text.is_empty()), ..point };
-            let hidden = (!proven).then(|| say!("The cells print no exit code, so only the text says that it failed."));
+        Repeated::Failure {
+            call,
+            result,
+            proven,
+        } => {
+            let invocation = call
+                .plan()
+                .invocations
+                .first()
+                .filter(|_| call.plan().invocations.len() == 1);
+            let point = HangPoint {
+                last_output: Some(result.clone()).filter(|text| !text.is_empty()),
+                ..point
+            };
+            let hidden = (!proven).then(|| {
+                say!("The cells print no exit code, so only the text says that it failed.")
+            });
             point
                 .on(call, invocation)
-                .because(say!("The same step failed in the same way {}, with no change between the tries.", times))
-                .at_most(if *proven { Confidence::High } else { Confidence::Medium })
+                .because(say!(
+                    "The same step failed in the same way {}, with no change between the tries.",
+                    times
+                ))
+                .at_most(if *proven {
+                    Confidence::High
+                } else {
+                    Confidence::Medium
+                })
                 .because_if(hidden)
         }
         Repeated::HookPrompt => {
-            let hooks = case.hooks(&[HookEvent::Stop, HookEvent::SubagentStop], &[]).unwrap_or_default();
-            let hook = hooks.first().filter(|_| hooks.len() == 1).map(|hook| (*hook).clone());
-            HangPoint { hook: hook.or(Some(crate::codex::config::Hook::unknown(HookEvent::Stop))), ..point }
-                .because(say!("A Stop hook sent the answer back {} with the same message.", times))
+            let hooks = case
+                .hooks(&[HookEvent::Stop, HookEvent::SubagentStop], &[])
+                .unwrap_or_default();
+            let hook = hooks
+                .first()
+                .filter(|_| hooks.len() == 1)
+                .map(|hook| (*hook).clone());
+            HangPoint {
+                hook: hook.or(Some(crate::codex::config::Hook::unknown(HookEvent::Stop))),
+                ..point
+            }
+            .because(say!(
+                "A Stop hook sent the answer back {} with the same message.",
+                times
+            ))
         }
-        Repeated::Compaction => {
-            point.because(say!("The context was compacted {}, with the same calls each time between.", times))
-        }
+        Repeated::Compaction => point.because(say!(
+            "The context was compacted {}, with the same calls each time between.",
+            times
+        )),
     })
 }

@@ -28,7 +28,11 @@ pub(super) struct File<'a> {
 
 impl Inspector {
     /// The rollouts at `paths`; with none, those of `home`.
-    pub fn files(&self, paths: &[PathBuf], home: impl FnOnce() -> Result<PathBuf>) -> Result<Files> {
+    pub fn files(
+        &self,
+        paths: &[PathBuf],
+        home: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<Files> {
         let (mut named, mut folders) = (Vec::new(), Vec::new());
         let mut add = |folder: PathBuf, list: fn(&Path) -> Catalog| {
             folders.push((self.catalog_of(&folder, || list(&folder)), folder));
@@ -37,13 +41,19 @@ impl Inspector {
             add(home()?, Catalog::of_home);
         }
         for path in paths {
-            ensure!(path != "-", "`scan` takes files and folders. `hangpoint -` reads standard input");
+            ensure!(
+                path != "-",
+                "`scan` takes files and folders. `hangpoint -` reads standard input"
+            );
             match absolute(path).with_context(|| path.display().to_string())? {
                 folder if folder.is_dir() => add(folder, Catalog::of_folder),
                 file => named.push(Entry::new(file)),
             }
         }
-        let files = Files { folders: folders.iter().map(|(catalog, _)| catalog.clone()).collect(), named };
+        let files = Files {
+            folders: folders.iter().map(|(catalog, _)| catalog.clone()).collect(),
+            named,
+        };
         match folders.last().filter(|_| files.count() == 0) {
             Some((catalog, folder)) => Err(self.nothing_in(folder, catalog)),
             None => Ok(files),
@@ -53,25 +63,40 @@ impl Inspector {
 
 impl Files {
     pub fn count(&self) -> u64 {
-        (self.named.len() + self.folders.iter().map(|catalog| catalog.entries.len()).sum::<usize>()) as u64
+        (self.named.len()
+            + self
+                .folders
+                .iter()
+                .map(|catalog| catalog.entries.len())
+                .sum::<usize>()) as u64
     }
 
     /// The folders that could not be read.
     pub(super) fn problems(&self) -> impl Iterator<Item = String> {
-        self.folders.iter().flat_map(|catalog| catalog.problems.clone())
+        self.folders
+            .iter()
+            .flat_map(|catalog| catalog.problems.clone())
     }
 
     /// A file that was given twice comes once.
     pub(super) fn each(&self) -> Vec<File<'_>> {
         let listed = self.folders.iter().flat_map(|catalog| {
             let earlier = |place: usize| catalog.home.as_ref().map(|_| &catalog.entries[..place]);
-            catalog.entries.iter().enumerate().map(move |(place, entry)| File {
-                entry,
-                is_named: false,
-                earlier: earlier(place),
-            })
+            catalog
+                .entries
+                .iter()
+                .enumerate()
+                .map(move |(place, entry)| File {
+                    entry,
+                    is_named: false,
+                    earlier: earlier(place),
+                })
         });
-        let named = self.named.iter().map(|entry| File { entry, is_named: true, earlier: None });
+        let named = self.named.iter().map(|entry| File {
+            entry,
+            is_named: true,
+            earlier: None,
+        });
         let mut files: Vec<_> = named.chain(listed).collect();
         if self.folders.len() + self.named.len() > 1 {
             let mut seen = HashSet::new();
@@ -87,7 +112,13 @@ pub(super) fn outweigh(files: &[File<'_>], bytes: u64) -> bool {
     let is_over = || total.load(Ordering::Relaxed) > bytes;
     parallel::map(files, parallel::GLANCES, |file| {
         if !is_over() {
-            total.fetch_add(file.entry.path.metadata().map_or(0, |metadata| metadata.len()), Ordering::Relaxed);
+            total.fetch_add(
+                file.entry
+                    .path
+                    .metadata()
+                    .map_or(0, |metadata| metadata.len()),
+                Ordering::Relaxed,
+            );
         }
     });
     is_over()

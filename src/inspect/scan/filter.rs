@@ -23,7 +23,8 @@ pub struct Folder(Vec<PathBuf>);
 impl Filter {
     /// Whether a session fits the time and the folder.
     pub(super) fn admits(&self, session: &SessionInfo) -> bool {
-        session.last_record_at >= self.active_since && self.cwd.as_ref().is_none_or(|folder| folder.holds(session))
+        session.last_record_at >= self.active_since
+            && self.cwd.as_ref().is_none_or(|folder| folder.holds(session))
     }
 }
 
@@ -31,20 +32,39 @@ impl Folder {
     pub fn new(folder: &Path) -> Self {
         let spellings = [
             Some(folder.to_owned()),
-            std::path::absolute(folder).ok().filter(|_| !folder.starts_with("..")),
+            std::path::absolute(folder)
+                .ok()
+                .filter(|_| !folder.starts_with("..")),
             dunce::canonicalize(folder).ok(),
         ];
-        Self(spellings.into_iter().flatten().filter(|folder| !folder.starts_with(".")).collect())
+        Self(
+            spellings
+                .into_iter()
+                .flatten()
+                .filter(|folder| !folder.starts_with("."))
+                .collect(),
+        )
     }
 
     fn holds(&self, session: &SessionInfo) -> bool {
         // A log may come from another system than this one, so its paths are compared as text.
         let parts = |path: &str| -> Vec<String> {
             let path = path.trim_start_matches(r"\\?\");
-            let path = if session.is_windows() { path.to_lowercase() } else { path.to_owned() };
-            path.split(['/', '\\']).filter(|part| !part.is_empty()).map(str::to_owned).collect()
+            let path = if session.is_windows() {
+                path.to_lowercase()
+            } else {
+                path.to_owned()
+            };
+            path.split(['/', '\\'])
+                .filter(|part| !part.is_empty())
+                .map(str::to_owned)
+                .collect()
         };
-        let Some(cwd) = session.cwd.as_deref().map(parts) else { return false };
-        self.0.iter().any(|folder| cwd.starts_with(&parts(&folder.to_string_lossy())))
+        let Some(cwd) = session.cwd.as_deref().map(parts) else {
+            return false;
+        };
+        self.0
+            .iter()
+            .any(|folder| cwd.starts_with(&parts(&folder.to_string_lossy())))
     }
 }

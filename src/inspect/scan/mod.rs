@@ -82,25 +82,68 @@ impl Inspector {
         on_file: impl Fn() + Sync,
     ) -> Scan<T> {
         let all = files.each();
-        let is_brief = self.reading.window.is_some_and(|window| files::outweigh(&all, window));
+        let is_brief = self
+            .reading
+            .window
+            .is_some_and(|window| files::outweigh(&all, window));
         let wants_settings = filter.wants_settings || filter.cwd.is_some();
-        let reading = Reading { wants_settings, ..if is_brief { self.reading.brief() } else { self.reading } };
-        let in_names: LazyLock<HashSet<_>, _> =
-            LazyLock::new(|| all.iter().map(|file| Name::of(find::id_in_name(&file.entry.path))).collect());
+        let reading = Reading {
+            wants_settings,
+            ..if is_brief {
+                self.reading.brief()
+            } else {
+                self.reading
+            }
+        };
+        let in_names: LazyLock<HashSet<_>, _> = LazyLock::new(|| {
+            all.iter()
+                .map(|file| Name::of(find::id_in_name(&file.entry.path)))
+                .collect()
+        });
         let folds = |parent| parent == Name::UNKNOWN || in_names.contains(&parent);
-        let pass = Pass { inspector: self, filter, reading, is_brief, folds: &folds };
+        let pass = Pass {
+            inspector: self,
+            filter,
+            reading,
+            is_brief,
+            folds: &folds,
+        };
         let mut results = pass.over(&all, &line, on_file);
-        let has_root = results.iter().flatten().flatten().any(|one| one.parent.is_none());
+        let has_root = results
+            .iter()
+            .flatten()
+            .flatten()
+            .any(|one| one.parent.is_none());
         // With no parent to show in, as where sub-agents name each other, they stand for themselves.
-        if !has_root && all.iter().any(|file| parent_of(file, file.entry.known_identity()).is_some()) {
-            results = Pass { folds: &|_| false, ..pass }.over(&all, &line, || {});
+        if !has_root
+            && all
+                .iter()
+                .any(|file| parent_of(file, file.entry.known_identity()).is_some())
+        {
+            results = Pass {
+                folds: &|_| false,
+                ..pass
+            }
+            .over(&all, &line, || {});
         }
-        let errors = all.iter().zip(&results).filter_map(|(file, result)| problem(file, result.as_ref().err()?));
-        let (problems, read_any) = (files.problems().chain(errors).collect(), results.iter().any(Result::is_ok));
-        let mut scanned: Vec<_> = results.into_iter().filter_map(|result| result.ok().flatten()).collect();
+        let errors = all
+            .iter()
+            .zip(&results)
+            .filter_map(|(file, result)| problem(file, result.as_ref().err()?));
+        let (problems, read_any) = (
+            files.problems().chain(errors).collect(),
+            results.iter().any(Result::is_ok),
+        );
+        let mut scanned: Vec<_> = results
+            .into_iter()
+            .filter_map(|result| result.ok().flatten())
+            .collect();
         if has_root && scanned.iter().any(|one| one.parent.is_some()) {
             // The parent's file may have been given another name.
-            let ids: HashSet<_> = all.iter().filter_map(|file| Some(file.entry.known_identity()?.id)).collect();
+            let ids: HashSet<_> = all
+                .iter()
+                .filter_map(|file| Some(file.entry.known_identity()?.id))
+                .collect();
             scanned.retain(|one| one.parent.is_none_or(|parent| !ids.contains(&parent)));
         }
         Scan::of(scanned, filter, problems, read_any)
@@ -115,15 +158,21 @@ impl Pass<'_> {
         line: &(impl Fn(&Verdict) -> T + Sync),
         on_file: impl Fn() + Sync,
     ) -> Vec<Result<Option<Scanned<T>>>> {
-        parallel::map(&files.iter().enumerate().collect::<Vec<_>>(), 2, |(place, file)| {
-            if self.is_brief && place % FETCHED_TOGETHER == 0 {
-                let next = files[*place..].iter().take(FETCHED_TOGETHER);
-                load::fetch_ahead(next.map(|file| file.entry.path.as_path()), self.reading);
-            }
-            let scanned = self.load(file).and_then(|log| log.map_or(Ok(None), |log| self.judge(log, file, line)));
-            on_file();
-            scanned
-        })
+        parallel::map(
+            &files.iter().enumerate().collect::<Vec<_>>(),
+            2,
+            |(place, file)| {
+                if self.is_brief && place % FETCHED_TOGETHER == 0 {
+                    let next = files[*place..].iter().take(FETCHED_TOGETHER);
+                    load::fetch_ahead(next.map(|file| file.entry.path.as_path()), self.reading);
+                }
+                let scanned = self
+                    .load(file)
+                    .and_then(|log| log.map_or(Ok(None), |log| self.judge(log, file, line)));
+                on_file();
+                scanned
+            },
+        )
     }
 
     fn load(&self, file: &File<'_>) -> Result<Option<Log>> {
@@ -131,15 +180,27 @@ impl Pass<'_> {
         // It would be read only to find an error, and its parent has found none.
         let is_known = self.is_brief && entry.is_adopted.load(Ordering::Relaxed);
         if is_known && parent_of(file, entry.known_identity()).is_some_and(self.folds)
-            || since.is_some() && !find::is_compressed(&entry.path) && entry.last(self.reading)?.at < since
+            || since.is_some()
+                && !find::is_compressed(&entry.path)
+                && entry.last(self.reading)?.at < since
         {
             return Ok(None);
         }
         load(&entry.path, self.reading, &mut ()).map(Some)
     }
 
-    fn judge<T>(&self, mut log: Log, file: &File<'_>, line: impl Fn(&Verdict) -> T) -> Result<Option<Scanned<T>>> {
-        let (Self { inspector, filter, .. }, identity) = (self, log.header().map(Identity::of));
+    fn judge<T>(
+        &self,
+        mut log: Log,
+        file: &File<'_>,
+        line: impl Fn(&Verdict) -> T,
+    ) -> Result<Option<Scanned<T>>> {
+        let (
+            Self {
+                inspector, filter, ..
+            },
+            identity,
+        ) = (self, log.header().map(Identity::of));
         file.entry.remember(identity);
         let parent = parent_of(file, identity);
         if parent.is_some_and(self.folds) {
@@ -169,7 +230,9 @@ impl Pass<'_> {
 
 /// For a sub-agent that the user did not name: its parent, which on 0.133 a review lacks.
 fn parent_of(file: &File<'_>, identity: Option<Identity>) -> Option<Name> {
-    identity.filter(|identity| identity.source.is_subagent() && !file.is_named).map(|identity| identity.parent)
+    identity
+        .filter(|identity| identity.source.is_subagent() && !file.is_named)
+        .map(|identity| identity.parent)
 }
 
 /// A folder may hold other JSON Lines, such as Codex's own history, and that is no problem.
@@ -180,17 +243,35 @@ fn problem(file: &File<'_>, error: &anyhow::Error) -> Option<String> {
 }
 
 impl<T> Scan<T> {
-    fn of(mut scanned: Vec<Scanned<T>>, filter: &Filter, problems: Vec<String>, read_any: bool) -> Self {
+    fn of(
+        mut scanned: Vec<Scanned<T>>,
+        filter: &Filter,
+        problems: Vec<String>,
+        read_any: bool,
+    ) -> Self {
         scanned.retain(|one| one.finding.is_some());
         scanned.sort_by_key(|one| one.last_at);
-        let count = |finding| scanned.iter().filter(|one| one.finding == Some(finding)).count() as u64;
+        let count = |finding| {
+            scanned
+                .iter()
+                .filter(|one| one.finding == Some(finding))
+                .count() as u64
+        };
         Self {
             sessions: scanned.len() as u64,
             hangs: count(Finding::Hang),
             failures: count(Finding::Failure),
-            recovered: if filter.all { 0 } else { count(Finding::EarlierHang) },
+            recovered: if filter.all {
+                0
+            } else {
+                count(Finding::EarlierHang)
+            },
             is_partial: scanned.iter().any(|one| one.is_partial),
-            listed: scanned.into_iter().rev().filter_map(|one| one.line).collect(),
+            listed: scanned
+                .into_iter()
+                .rev()
+                .filter_map(|one| one.line)
+                .collect(),
             problems,
             read_any,
         }

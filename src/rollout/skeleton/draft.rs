@@ -30,7 +30,12 @@ impl Skeleton {
         Draft(match kind.len() + payload.len() {
             ..=LONGEST => {
                 let source = [kind, payload].concat().into();
-                State::Copied { mark: record.mark, form: record.form, source, type_length: kind.len() }
+                State::Copied {
+                    mark: record.mark,
+                    form: record.form,
+                    source,
+                    type_length: kind.len(),
+                }
             }
             _ => State::Rebuilt(self.line(record)),
         })
@@ -39,10 +44,26 @@ impl Skeleton {
     pub fn finish(&mut self, draft: Draft) -> String {
         match draft.0 {
             State::Rebuilt(line) => line,
-            State::Copied { mark, form, source, type_length } => {
+            State::Copied {
+                mark,
+                form,
+                source,
+                type_length,
+            } => {
                 let (kind, payload) = (&source[..type_length], Json::new(&source[type_length..]));
-                let body = decode::body(&Envelope { at: mark.at, form, kind, payload }).unwrap_or(Body::Other);
-                self.line(&Record { mark, form, body, source: (kind, payload) })
+                let body = decode::body(&Envelope {
+                    at: mark.at,
+                    form,
+                    kind,
+                    payload,
+                })
+                .unwrap_or(Body::Other);
+                self.line(&Record {
+                    mark,
+                    form,
+                    body,
+                    source: (kind, payload),
+                })
             }
         }
     }

@@ -9,7 +9,10 @@ mod numbers;
 
 use serde_json::{Value, json};
 
-use super::{Body, Context, Failure, Finished, Form, Header, Phase, Platform, Record, Source, Usage, UserItem, Work};
+use super::{
+    Body, Context, Failure, Finished, Form, Header, Phase, Platform, Record, Source, Usage,
+    UserItem, Work,
+};
 use crate::redact;
 use crate::sentence::WITHHELD;
 use crate::time::Time;
@@ -34,14 +37,19 @@ pub struct Skeleton {
 impl Skeleton {
     /// For a sub-agent of this session, once all of those have their [`Self::file_name`].
     pub fn for_relative(&self) -> Self {
-        Self { numbers: self.numbers.for_relative() }
+        Self {
+            numbers: self.numbers.for_relative(),
+        }
     }
 
     pub fn line(&mut self, record: &Record<'_>) -> String {
         let own_type = record.source.1.get("type").escaped().unwrap_or_default();
         let mut payload = self.payload(&record.body, own_type, record.mark.at);
         for (key, id) in IDS.into_iter().zip(record.source.1.pick(IDS)) {
-            let id = id.text().map(|id| redact::item_id(&id)).filter(|id| !id.is_withheld());
+            let id = id
+                .text()
+                .map(|id| redact::item_id(&id))
+                .filter(|id| !id.is_withheld());
             id.into_iter().for_each(|id| payload[key] = json!(id));
         }
         match (record.form, &record.body) {
@@ -56,21 +64,43 @@ impl Skeleton {
     }
 
     /// The lines that stand in for the part of a file that was not read.
-    pub fn opening(&mut self, header: Option<&Header>, context: Option<&Context>, in_marked_turn: bool) -> Vec<String> {
+    pub fn opening(
+        &mut self,
+        header: Option<&Header>,
+        context: Option<&Context>,
+        in_marked_turn: bool,
+    ) -> Vec<String> {
         let at = header.and_then(|header| header.started_at);
         let lines = [
             header.map(|header| ("session_meta", self.header(header))),
             in_marked_turn.then(|| ("event_msg", json!({"type": "task_started"}))),
             context.map(|context| ("turn_context", self::context(context))),
-            in_marked_turn.then(|| ("event_msg", json!({"type": "user_message", "message": WITHHELD}))),
+            in_marked_turn.then(|| {
+                (
+                    "event_msg",
+                    json!({"type": "user_message", "message": WITHHELD}),
+                )
+            }),
         ];
-        lines.into_iter().flatten().map(|(kind, payload)| envelope(at, Form::Envelope, kind, &payload)).collect()
+        lines
+            .into_iter()
+            .flatten()
+            .map(|(kind, payload)| envelope(at, Form::Envelope, kind, &payload))
+            .collect()
     }
 
     /// The name of a sub-agent's skeleton, by which its parent's finds it.
     pub fn file_name(&mut self, header: &Header) -> String {
-        let time = header.started_at.unwrap_or(Time::from_unix_seconds(0)).utc().format("%Y-%m-%dT%H-%M-%S");
-        format!("rollout-{time}-{}.skeleton.jsonl", self.numbers.session_id(header.id.as_deref().unwrap_or_default()))
+        let time = header
+            .started_at
+            .unwrap_or(Time::from_unix_seconds(0))
+            .utc()
+            .format("%Y-%m-%dT%H-%M-%S");
+        format!(
+            "rollout-{time}-{}.skeleton.jsonl",
+            self.numbers
+                .session_id(header.id.as_deref().unwrap_or_default())
+        )
     }
 
     fn payload(&mut self, body: &Body<'_>, own_type: &[u8], at: Option<Time>) -> Value {
@@ -89,42 +119,61 @@ impl Skeleton {
                 json!({"type": "task_started", "turn_id": id.as_deref().map(|id| self.numbers.id(id))})
             }
             Body::TurnCompleted { message, error, .. } => {
-                let message = message.as_ref().filter(|message| !message.is_empty()).map(|_| WITHHELD);
+                let message = message
+                    .as_ref()
+                    .filter(|message| !message.is_empty())
+                    .map(|_| WITHHELD);
                 json!({"type": "task_complete", "last_agent_message": message, "error": error.as_ref().map(failure)})
             }
-            Body::TurnAborted(reason) => json!({"type": "turn_aborted", "reason": <&str>::from(reason)}),
+            Body::TurnAborted(reason) => {
+                json!({"type": "turn_aborted", "reason": <&str>::from(reason)})
+            }
             Body::Error(error) => typed("error", failure(error)),
             Body::RolledBack { turns } => json!({"type": "thread_rolled_back", "num_turns": turns}),
-            Body::ReviewStarted => event_or_item("entered_review_mode", "EnteredReviewMode", json!({})),
+            Body::ReviewStarted => {
+                event_or_item("entered_review_mode", "EnteredReviewMode", json!({}))
+            }
             Body::ReviewEnded { has_result } => event_or_item(
                 "exited_review_mode",
                 "ExitedReviewMode",
                 json!({"review_output": has_result.then(|| json!({}))}),
             ),
             Body::Prompt if own_type == b"agent_message" => json!({"type": "agent_message"}),
-            Body::Prompt => event_or_item("user_message", "UserMessage", json!({"message": WITHHELD})),
+            Body::Prompt => {
+                event_or_item("user_message", "UserMessage", json!({"message": WITHHELD}))
+            }
             Body::UserItem(item) => message("user", &self.user_text(*item)),
             Body::MessageEvent { has_phase: true } => {
                 json!({"type": "agent_message", "message": WITHHELD, "phase": null})
             }
-            Body::MessageEvent { has_phase: false } => json!({"type": "agent_message", "message": WITHHELD}),
+            Body::MessageEvent { has_phase: false } => {
+                json!({"type": "agent_message", "message": WITHHELD})
+            }
             Body::Message { phase, empty } => {
                 let mut item = message("assistant", if *empty { "" } else { WITHHELD });
-                item["phase"] =
-                    json!(phase.map(|phase| if phase == Phase::FinalAnswer { "final_answer" } else { "commentary" }));
+                item["phase"] = json!(phase.map(|phase| if phase == Phase::FinalAnswer {
+                    "final_answer"
+                } else {
+                    "commentary"
+                }));
                 item
             }
             Body::Call(call) => calls::call(call, own_type, &mut self.numbers),
             Body::Output(output) => calls::output(output, own_type, &mut self.numbers),
             Body::Finished(finished) => {
                 let (event, item, mut fields) = self.finished(finished);
-                fields[if own_type == b"item_completed" { "id" } else { "call_id" }] =
-                    json!(finished.id.as_deref().map(|id| self.numbers.call_id(id)));
+                fields[if own_type == b"item_completed" {
+                    "id"
+                } else {
+                    "call_id"
+                }] = json!(finished.id.as_deref().map(|id| self.numbers.call_id(id)));
                 event_or_item(event, item, fields)
             }
             Body::Running(ids) => {
-                let sessions: serde_json::Map<_, _> =
-                    ids.iter().map(|id| (id.to_string(), json!({"session_id": id}))).collect();
+                let sessions: serde_json::Map<_, _> = ids
+                    .iter()
+                    .map(|id| (id.to_string(), json!({"session_id": id})))
+                    .collect();
                 json!({"state": {"command_sessions": {"sessions": sessions}}})
             }
             Body::Usage(own) => usage(own, at),
@@ -134,12 +183,17 @@ impl Skeleton {
                 json!({"type": "custom_tool_call_output", "name": "exec", "output": WITHHELD})
             }
             Body::Other if own_type.is_empty() => json!({}),
-            Body::Thought | Body::Search | Body::Other => json!({"type": known(PAYLOAD_TYPES, own_type)}),
+            Body::Thought | Body::Search | Body::Other => {
+                json!({"type": known(PAYLOAD_TYPES, own_type)})
+            }
         }
     }
 
     fn header(&mut self, header: &Header) -> Value {
-        let parent = header.parent.as_deref().map(|id| self.numbers.session_id(id));
+        let parent = header
+            .parent
+            .as_deref()
+            .map(|id| self.numbers.session_id(id));
         let source = match header.source {
             Source::Exec => json!("exec"),
             Source::Client => json!("unknown"),
@@ -170,10 +224,17 @@ impl Skeleton {
     }
 
     fn finished(&mut self, finished: &Finished) -> (&'static str, &'static str, Value) {
-        let status = if finished.failed { "failed" } else { "completed" };
+        let status = if finished.failed {
+            "failed"
+        } else {
+            "completed"
+        };
         match &finished.work {
             Work::Command { text, process } => {
-                let (command, process) = ([calls::command(text, &mut self.numbers)], process.map(|id| id.to_string()));
+                let (command, process) = (
+                    [calls::command(text, &mut self.numbers)],
+                    process.map(|id| id.to_string()),
+                );
                 let command = [["sh".to_owned(), "-c".to_owned()].as_slice(), &command].concat();
                 (
                     "exec_command_end",
@@ -184,24 +245,47 @@ impl Skeleton {
             Work::Patch => ("patch_apply_end", "FileChange", json!({})),
             Work::Mcp { tool } => {
                 let tool = calls::tool(&tool.replace(['-', '.'], "_"));
-                ("mcp_tool_call_end", "McpToolCall", json!({"tool": tool, "invocation": {"tool": tool}}))
+                (
+                    "mcp_tool_call_end",
+                    "McpToolCall",
+                    json!({"tool": tool, "invocation": {"tool": tool}}),
+                )
             }
         }
     }
 }
 
 fn known(names: &'static str, name: &[u8]) -> &'static str {
-    names.split_whitespace().find(|known| known.as_bytes() == name).unwrap_or("unknown")
+    names
+        .split_whitespace()
+        .find(|known| known.as_bytes() == name)
+        .unwrap_or("unknown")
 }
 
 fn envelope(at: Option<Time>, form: Form, kind: &str, payload: &Value) -> String {
-    let ordinal = if let Form::Paginated(ordinal) = form { format!(r#","ordinal":{ordinal}"#) } else { String::new() };
-    format!(r#"{{"timestamp":{}{ordinal},"type":"{kind}","payload":{payload}}}"#, json!(at))
+    let ordinal = if let Form::Paginated(ordinal) = form {
+        format!(r#","ordinal":{ordinal}"#)
+    } else {
+        String::new()
+    };
+    format!(
+        r#"{{"timestamp":{}{ordinal},"type":"{kind}","payload":{payload}}}"#,
+        json!(at)
+    )
 }
 
 fn typed(kind: &str, fields: Value) -> Value {
-    let fields = if let Value::Object(fields) = fields { fields } else { serde_json::Map::new() };
-    Value::Object([("type".to_owned(), kind.into())].into_iter().chain(fields).collect())
+    let fields = if let Value::Object(fields) = fields {
+        fields
+    } else {
+        serde_json::Map::new()
+    };
+    Value::Object(
+        [("type".to_owned(), kind.into())]
+            .into_iter()
+            .chain(fields)
+            .collect(),
+    )
 }
 
 fn message(role: &str, text: &str) -> Value {
@@ -223,10 +307,13 @@ fn context(context: &Context) -> Value {
 }
 
 fn failure(failure: &Failure) -> Value {
-    let message = failure
-        .message
-        .as_ref()
-        .map(|message| if message.contains("usage limit") { "… usage limit …" } else { WITHHELD });
+    let message = failure.message.as_ref().map(|message| {
+        if message.contains("usage limit") {
+            "… usage limit …"
+        } else {
+            WITHHELD
+        }
+    });
     json!({"message": message, "codex_error_info": failure.code.as_deref().map(redact::error_code)})
 }
 
@@ -235,7 +322,6 @@ fn usage(usage: &Usage<'_>, at: Option<Time>) -> Value {
         let resets_at = limit.resets_at.map(|time| time.unix_millis() / 1000);
         json!({"primary": {"used_percent": 100, "resets_at": resets_at}})
     });
-    let info =
-        json!({"last_token_usage": {"total_tokens": usage.tokens()}, "model_context_window": usage.context_window()});
+    let info = json!({"last_token_usage": {"total_tokens": usage.tokens()}, "model_context_window": usage.context_window()});
     json!({"type": "token_count", "info": info, "rate_limits": limit})
 }

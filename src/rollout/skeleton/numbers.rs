@@ -24,7 +24,10 @@ fn count(counter: &mut Counter, value: impl Hash) -> usize {
 
 impl Numbers {
     pub fn for_relative(&self) -> Self {
-        Self { of_sessions: self.of_sessions.clone(), ..Self::default() }
+        Self {
+            of_sessions: self.of_sessions.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn of(&mut self, value: impl Hash) -> usize {
@@ -44,10 +47,18 @@ impl Numbers {
     }
 
     pub fn call_id(&mut self, id: &str) -> String {
-        if id.is_empty() { String::new() } else { allowed_or(&redact::item_id(id), "id", || self.of(("id", id))) }
+        if id.is_empty() {
+            String::new()
+        } else {
+            allowed_or(&redact::item_id(id), "id", || self.of(("id", id)))
+        }
     }
 }
 
 fn allowed_or(id: &redact::Shared, prefix: &str, number: impl FnOnce() -> usize) -> String {
-    if id.is_withheld() { format!("{prefix}-{}", number()) } else { id.to_string() }
+    if id.is_withheld() {
+        format!("{prefix}-{}", number())
+    } else {
+        id.to_string()
+    }
 }

@@ -56,14 +56,31 @@ pub fn check(
         accepted: false,
         codex_path: program.path.display().to_string(),
         codex_version: probed.version.as_ref().map(ToString::to_string),
-        accepted_version: state.accepted(&program.name).map(|version| version.to_string()),
-        risks: risks(home, &std::env::current_dir().unwrap_or_default(), &probed.offered),
+        accepted_version: state
+            .accepted(&program.name)
+            .map(|version| version.to_string()),
+        risks: risks(
+            home,
+            &std::env::current_dir().unwrap_or_default(),
+            &probed.offered,
+        ),
         rehearsals: Vec::new(),
-        problems: probed.version.is_none().then(|| say!("Codex did not tell its version.")).into_iter().collect(),
+        problems: probed
+            .version
+            .is_none()
+            .then(|| say!("Codex did not tell its version."))
+            .into_iter()
+            .collect(),
     };
     if let Some(limit) = limit {
         announce();
-        let stage = Stage { guard, program: &program, offered: &probed.offered, home, limit };
+        let stage = Stage {
+            guard,
+            program: &program,
+            offered: &probed.offered,
+            home,
+            limit,
+        };
         if let Some(stop) = rehearse_roles(&stage, &mut check) {
             return Ok(Checked::Interrupted(stop));
         }
@@ -83,17 +100,30 @@ fn rehearse_roles(stage: &Stage<'_>, check: &mut Check) -> Option<Stop> {
         match rehearsal::rehearse(stage, role) {
             Ok((_, Some(stop))) => return Some(stop),
             Ok((rehearsal, None)) => check.rehearsals.push(rehearsal),
-            Err(error) => {
-                check.problems.push(say!("The {} cannot be rehearsed: {}.", role.name(), Private(format!("{error:#}"))))
-            }
+            Err(error) => check.problems.push(say!(
+                "The {} cannot be rehearsed: {}.",
+                role.name(),
+                Private(format!("{error:#}"))
+            )),
         }
         // What hung one role would hang the other, for as long again.
-        if check.rehearsals.last().is_none_or(|last| last.hang_point.is_some()) {
+        if check
+            .rehearsals
+            .last()
+            .is_none_or(|last| last.hang_point.is_some())
+        {
             break;
         }
     }
-    check.problems.extend((read_config() != before).then(|| say!("Codex changed config.toml during the rehearsal.")));
-    let is_proved = |rehearsal: &Rehearsal| rehearsal.proofs.iter().all(|proof| proof.standing == Standing::Proved);
+    check.problems.extend(
+        (read_config() != before).then(|| say!("Codex changed config.toml during the rehearsal.")),
+    );
+    let is_proved = |rehearsal: &Rehearsal| {
+        rehearsal
+            .proofs
+            .iter()
+            .all(|proof| proof.standing == Standing::Proved)
+    };
     check.passed = Some(check.problems.is_empty() && check.rehearsals.iter().all(is_proved));
     None
 }
@@ -102,17 +132,34 @@ fn risks(home: &Path, cwd: &Path, offered: &Offered) -> Vec<Risk> {
     let config = Config::with_project(home, cwd);
     let hooks = config.hooks.iter().filter_map(|hook| {
         let what = match hook.timeout() {
-            _ if hook.command.is_none() => say!("A plugin has {}, whose timeout is unknown.", *hook),
-            None => say!("Codex waits up to {} for {}, which sets no timeout.", DEFAULT_HOOK_TIMEOUT, *hook),
-            Some(timeout) => (timeout > LONG_TIMEOUT).then(|| say!("Codex waits up to {} for {}.", timeout, *hook))?,
+            _ if hook.command.is_none() => {
+                say!("A plugin has {}, whose timeout is unknown.", *hook)
+            }
+            None => say!(
+                "Codex waits up to {} for {}, which sets no timeout.",
+                DEFAULT_HOOK_TIMEOUT,
+                *hook
+            ),
+            Some(timeout) => (timeout > LONG_TIMEOUT)
+                .then(|| say!("Codex waits up to {} for {}.", timeout, *hook))?,
         };
-        Some((RiskKind::Hook, if hook.trusted { what } else { say!("{} It will run once it is trusted.", what) }))
+        Some((
+            RiskKind::Hook,
+            if hook.trusted {
+                what
+            } else {
+                say!("{} It will run once it is trusted.", what)
+            },
+        ))
     });
     let servers = config.servers.iter().filter(|server| server.required);
     let servers = servers.map(|server| {
         (
             RiskKind::RequiredMcpServer,
-            say!("The MCP server {} is required: no run begins until it has started.", Private(&server.name)),
+            say!(
+                "The MCP server {} is required: no run begins until it has started.",
+                Private(&server.name)
+            ),
         )
     });
     let remedy = if offered.has("--ignore-rules") {
@@ -131,6 +178,14 @@ fn risks(home: &Path, cwd: &Path, offered: &Offered) -> Vec<Risk> {
             ),
         )
     });
-    let unreadable = config.problems.iter().map(|problem| (RiskKind::UnreadableFile, problem.clone()));
-    hooks.chain(servers).chain(allowing).chain(unreadable).map(|(kind, what)| Risk { kind, what }).collect()
+    let unreadable = config
+        .problems
+        .iter()
+        .map(|problem| (RiskKind::UnreadableFile, problem.clone()));
+    hooks
+        .chain(servers)
+        .chain(allowing)
+        .chain(unreadable)
+        .map(|(kind, what)| Risk { kind, what })
+        .collect()
 }

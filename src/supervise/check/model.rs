@@ -31,9 +31,14 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn serve(script: impl Fn(&Request) -> Vec<Move> + Send + Sync + 'static) -> io::Result<Self> {
+    pub fn serve(
+        script: impl Fn(&Request) -> Vec<Move> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let (url, script) = (format!("http://{}/v1", listener.local_addr()?), Arc::new(script));
+        let (url, script) = (
+            format!("http://{}/v1", listener.local_addr()?),
+            Arc::new(script),
+        );
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let script = script.clone();
@@ -49,18 +54,30 @@ impl Model {
             r#"{{name="rehearsal",base_url="{}",wire_api="responses",experimental_bearer_token="none",requires_openai_auth=false}}"#,
             self.url
         );
-        [format!("model_providers.{PROVIDER}={provider}"), format!(r#"model_provider="{PROVIDER}""#)]
+        [
+            format!("model_providers.{PROVIDER}={provider}"),
+            format!(r#"model_provider="{PROVIDER}""#),
+        ]
     }
 }
 
 fn answer(mut stream: TcpStream, script: &impl Fn(&Request) -> Vec<Move>) -> io::Result<()> {
     let Some(request) = read_request(&stream)? else {
-        return stream.write_all(b"HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+        return stream.write_all(
+            b"HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+        );
     };
-    stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n")?;
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: text/event-stream\r\n\r\n",
+    )?;
     let send = |event: Value| {
-        (&stream)
-            .write_all(format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()).as_bytes())
+        (&stream).write_all(
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap_or_default()
+            )
+            .as_bytes(),
+        )
     };
     let id = fresh_id("resp");
     send(json!({"type": "response.created", "response": {"id": id}}))?;
@@ -84,9 +101,17 @@ fn read_request(stream: &TcpStream) -> io::Result<Option<Request>> {
     let headers: Vec<_> = parsed
         .headers
         .iter()
-        .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned()))
+        .map(|header| {
+            (
+                header.name.to_lowercase(),
+                String::from_utf8_lossy(header.value).into_owned(),
+            )
+        })
         .collect();
-    let length = headers.iter().find(|(name, _)| name == "content-length").and_then(|(_, length)| length.parse().ok());
+    let length = headers
+        .iter()
+        .find(|(name, _)| name == "content-length")
+        .and_then(|(_, length)| length.parse().ok());
     let body = serde_json::from_reader(reader.take(length.unwrap_or(0))).ok();
     Ok(body
         .filter(|_| parsed.path.is_some_and(|path| path.ends_with("/responses")))
@@ -105,24 +130,38 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
 impl Request {
     /// The text of each tool output so far, in order.
     pub fn outputs(&self) -> Vec<String> {
-        let outputs = list(&self.body["input"])
-            .filter(|item| item["type"].as_str().is_some_and(|kind| kind.ends_with("call_output")));
-        let text = |output: &Value| {
-            output
+        let outputs = list(&self.body["input"]).filter(|item| {
+            item["type"]
                 .as_str()
-                .map_or_else(|| list(output).filter_map(|part| part["text"].as_str()).collect(), str::to_owned)
+                .is_some_and(|kind| kind.ends_with("call_output"))
+        });
+        let text = |output: &Value| {
+            output.as_str().map_or_else(
+                || {
+                    list(output)
+                        .filter_map(|part| part["text"].as_str())
+                        .collect()
+                },
+                str::to_owned,
+            )
         };
         outputs.map(|item| text(&item["output"])).collect()
     }
 
     /// The namespace of a tool that Codex offers: `Some(None)` for one at the top.
     pub fn offers(&self, name: &str) -> Option<Option<&str>> {
-        let mut groups =
-            list(&self.body["tools"]).chain(list(&self.body["input"]).flat_map(|item| list(&item["tools"])));
-        groups.find_map(|group| match list(&group["tools"]).any(|tool| tool["name"] == name) {
-            true => Some(group["name"].as_str().filter(|namespace| *namespace != "functions")),
-            false => (group["name"] == name || group["type"] == name).then_some(None),
-        })
+        let mut groups = list(&self.body["tools"])
+            .chain(list(&self.body["input"]).flat_map(|item| list(&item["tools"])));
+        groups.find_map(
+            |group| match list(&group["tools"]).any(|tool| tool["name"] == name) {
+                true => Some(
+                    group["name"]
+                        .as_str()
+                        .filter(|namespace| *namespace != "functions"),
+                ),
+                false => (group["name"] == name || group["type"] == name).then_some(None),
+            },
+        )
     }
 
     /// Calls a tool directly if it is offered so, and else from a code cell.
@@ -146,7 +185,10 @@ impl Request {
             .into_iter()
             .find(|tool| self.offers(tool).is_some() && self.offers("exec_command").is_none())
         {
-            Some("shell_command") => self.call("shell_command", &json!({"command": command, "timeout_ms": millis})),
+            Some("shell_command") => self.call(
+                "shell_command",
+                &json!({"command": command, "timeout_ms": millis}),
+            ),
             Some("shell") => self.call("shell", &json!({"command": words, "timeout_ms": millis})),
             Some(_) => Move::Item(json!({
                 "type": "local_shell_call",
@@ -154,9 +196,11 @@ impl Request {
                 "status": "completed",
                 "action": {"type": "exec", "command": words},
             })),
-            None if self.offers("exec_command").is_some() || self.offers("exec").is_none() => {
-                self.call("exec_command", &json!({"cmd": command, "yield_time_ms": millis}))
-            }
+            None if self.offers("exec_command").is_some() || self.offers("exec").is_none() => self
+                .call(
+                    "exec_command",
+                    &json!({"cmd": command, "yield_time_ms": millis}),
+                ),
             // Which shell tool a cell may call is known only inside it.
             None => Move::cell(&format!(
                 "text(await (\"exec_command\" in tools ? tools.exec_command({}) : tools[\"shell\" + \"_command\"]({})));",
@@ -182,7 +226,9 @@ impl Move {
     }
 
     pub fn cell(source: &str) -> Self {
-        Self::Item(json!({"type": "custom_tool_call", "call_id": fresh_id("call"), "name": "exec", "input": source}))
+        Self::Item(
+            json!({"type": "custom_tool_call", "call_id": fresh_id("call"), "name": "exec", "input": source}),
+        )
     }
 
     pub fn answer(text: &str) -> Self {
