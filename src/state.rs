@@ -15,10 +15,11 @@ use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::atomic;
 use crate::diagnosis::{Log, Status, Verdict};
-use crate::sentence::{Fragment, Sentence};
-use crate::time::Time;
-use crate::{atomic, process};
+use crate::os;
+use crate::util::sentence::{Fragment, Sentence};
+use crate::util::time::Time;
 
 const FORMAT: u32 = 1;
 /// How many saved runs are kept, the latest ones.
@@ -91,7 +92,7 @@ impl State {
     fn write(&self, kind: &str, name: &str, value: &impl Serialize) -> Result<()> {
         let path = self.path(kind, name)?;
         let folder = path.parent().unwrap_or(&path);
-        process::create_private_folder(folder)
+        os::create_private_folder(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
         atomic::write(&path, |file| {
             Ok(crate::output::json::write_line(file, value)?)
@@ -126,7 +127,7 @@ impl State {
                 .session
                 .id
                 .as_deref()
-                .filter(|id| crate::uuid::is_uuid(id))
+                .filter(|id| crate::util::uuid::is_uuid(id))
                 .unwrap_or(NO_SESSION)
         );
         let mut result = result.clone();

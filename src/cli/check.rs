@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::options::{ExitZero, Format, Installed, duration, prose};
 use super::{Exit, complain};
+use crate::os::{self, Entry};
 use crate::output;
-use crate::process::{self, Entry};
 use crate::supervise::check::{Checked, check};
 
 #[derive(Args, Debug)]
@@ -33,7 +33,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Exit> {
-        let guard = match process::enter_guard()? {
+        let guard = match os::enter_guard()? {
             Entry::Inside(guard) => guard,
             Entry::Done(code) => return Ok(Exit::Code(code.into())),
         };

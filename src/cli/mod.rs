@@ -19,7 +19,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::Exit;
 
-use crate::inert::inert;
+use crate::util::inert::inert;
 
 /// Find out where and why an OpenAI Codex CLI session hung.
 ///

@@ -25,7 +25,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .or_else(|_| humantime::parse_duration(text).map(|span| span.as_secs_f64()));
     seconds
         .ok()
-        .and_then(crate::time::seconds)
+        .and_then(crate::util::time::seconds)
         .ok_or_else(|| "expected a duration such as 90s, 45m, 1h30m or 7d".to_owned())
 }
 

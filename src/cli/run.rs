@@ -11,7 +11,7 @@ use semver::VersionReq;
 use super::options::{Color, Installed, Stall, duration};
 use super::{Exit, complain};
 use crate::codex::Role;
-use crate::process::{self, Entry};
+use crate::os::{self, Entry};
 use crate::supervise::run::{REFUSED, run};
 use crate::supervise::{Given, Limits, Request, Stdin, discard_result};
 
@@ -108,7 +108,7 @@ pub fn discard_stale_result() {
 impl Run {
     pub fn run(self) -> Exit {
         let guarded = || -> Result<i32> {
-            Ok(match process::enter_guard()? {
+            Ok(match os::enter_guard()? {
                 Entry::Inside(guard) => run(&self.request()?, &guard),
                 Entry::Done(code) => code.into(),
             })

@@ -11,11 +11,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{Depth, ExitZero, Format, Home, duration, print, terminal_width};
 use super::{Exit, complain};
+use crate::codex;
 use crate::diagnosis::Verdict;
 use crate::inspect::scan::{self, Filter, Folder};
+use crate::output;
 use crate::output::json;
-use crate::time::Time;
-use crate::{codex, output};
+use crate::util::time::Time;
 
 /// A scan that is over sooner shows no progress bar.
 const LONG: Duration = Duration::from_millis(500);

@@ -7,8 +7,9 @@ use clap::{Args, ValueHint};
 
 use super::Exit;
 use super::options::{Depth, Format, Which};
+use crate::atomic;
+use crate::output;
 use crate::session::trace::Turns;
-use crate::{atomic, output};
 
 #[derive(Args, Debug)]
 pub struct Timeline {

@@ -9,10 +9,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::Exit;
 use super::options::{ExitZero, Format, Stall, Which, prose};
 use crate::diagnosis::Verdict;
-use crate::inert::inert;
 use crate::inspect::watch::watch;
 use crate::output::{json, status_line, text};
-use crate::time::Time;
+use crate::util::inert::inert;
+use crate::util::time::Time;
 
 const TARGET: &str = "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
 

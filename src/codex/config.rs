@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::sentence::{Fragment, Private, Sentence};
-use crate::{say, time};
+use crate::say;
+use crate::util::sentence::{Fragment, Private, Sentence};
+use crate::util::time;
 
 /// How long Codex lets a hook run that sets no timeout.
 pub const DEFAULT_HOOK_TIMEOUT: Duration = Duration::from_secs(600);
@@ -318,13 +319,13 @@ impl Fragment for Hook {
             .iter()
             .flat_map(|command| command.split_whitespace());
         let name = words
-            .map(crate::shell::program_name)
+            .map(crate::util::shell::program_name)
             .collect::<Vec<_>>()
             .join(" ");
         format!(
             "{} {}",
             self.shareable(),
-            crate::sentence::excerpt(&name, 60)
+            crate::util::sentence::excerpt(&name, 60)
         )
         .trim_end()
         .to_owned()

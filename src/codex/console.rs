@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::config::HookEvent;
 use crate::rollout::Context;
-use crate::sentence::excerpt;
-use crate::time::Time;
-use crate::uuid::is_uuid;
+use crate::util::sentence::excerpt;
+use crate::util::time::Time;
+use crate::util::uuid::is_uuid;
 
 const LONGEST_MESSAGE: usize = 1 << 20;
 

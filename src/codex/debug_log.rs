@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// Opening reads the whole write-ahead log, which has been reported to reach gigabytes.
 const LARGEST_WAL: u64 = 128 << 20;
@@ -106,7 +106,7 @@ fn open(path: &Path) -> Option<Connection> {
     let uri = format!("file:{escaped}?immutable={}", u8::from(wal.is_none()));
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection =
-        Connection::open_with_flags_and_vfs(uri, flags, crate::process::SQLITE_VFS_WITHOUT_LOCKS)
+        Connection::open_with_flags_and_vfs(uri, flags, crate::os::SQLITE_VFS_WITHOUT_LOCKS)
             .ok()?;
     connection
         .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)

@@ -15,8 +15,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 pub use role::Role;
 
-use crate::process::Process;
-use crate::shell::program_name;
+use crate::os::Process;
+use crate::util::shell::program_name;
 
 /// `CODEX_HOME`, where an empty one counts as unset, or else `~/.codex`.
 pub fn home(given: Option<PathBuf>) -> Result<PathBuf> {

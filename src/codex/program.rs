@@ -9,7 +9,7 @@ use std::process::Command;
 use semver::Version;
 
 use crate::say;
-use crate::sentence::{Private, Sentence};
+use crate::util::sentence::{Private, Sentence};
 
 /// How to start one Codex.
 #[derive(Clone, Debug)]

@@ -4,9 +4,9 @@ use super::{Cause, Confidence, HangPoint, Kind, SessionInfo, Setting, Status, Ve
 use crate::codex::config::{DEFAULT_HOOK_TIMEOUT, Hook};
 use crate::rollout::is_confining;
 use crate::say;
-use crate::sentence::{Id, Sentence};
-use crate::shell;
-use crate::uuid;
+use crate::util::sentence::{Id, Sentence};
+use crate::util::shell;
+use crate::util::uuid;
 
 struct Situation<'a> {
     point: &'a HangPoint,

@@ -1,7 +1,7 @@
 //! Making a verdict, and adding to it what its own log cannot tell: a predecessor, a saved run, an end.
 
 use super::{Change, Kind, SCHEMA, SessionInfo, Setting, Status, Verdict, advice};
-use crate::time::Time;
+use crate::util::time::Time;
 
 impl Verdict {
     pub fn new(status: Status, session: SessionInfo) -> Self {

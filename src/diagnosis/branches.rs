@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{Live, ProcessInfo};
 use crate::codex::config::{Config, Hook, Server};
-use crate::process::{self, Process};
-use crate::shell;
-use crate::time::Time;
+use crate::os::{self, Process};
+use crate::util::shell;
+use crate::util::time::Time;
 
 /// A child of Codex, or an orphan, with all below it.
 pub struct Branch<'a> {
@@ -40,7 +40,7 @@ impl Live {
                 .all(|other| Some(other.pid) != process.parent)
         };
         let branch = |root: &'a Process| Branch {
-            members: process::with_descendants(root, &self.others),
+            members: os::with_descendants(root, &self.others),
             owner: self.owner(root, thread, config),
             is_orphan: root.parent != Some(self.codex.pid),
         };
@@ -90,7 +90,7 @@ impl Branch<'_> {
 
     /// Whether it began no more than `slack` before `time`. A record is stamped a moment after its event.
     pub fn began_after(&self, time: Option<Time>, slack: Duration) -> bool {
-        time.is_some_and(|time| self.root().started + process::START_TIME_GRAIN + slack >= time)
+        time.is_some_and(|time| self.root().started + os::START_TIME_GRAIN + slack >= time)
     }
 
     pub fn last_write(&self) -> Option<Time> {
@@ -152,7 +152,7 @@ impl ProcessInfo {
         Self {
             pid: process.pid,
             parent: process.parent,
-            command: crate::sentence::excerpt(&process.command_line(), 400),
+            command: crate::util::sentence::excerpt(&process.command_line(), 400),
             age_seconds: now.since(process.started).as_secs_f64(),
             cpu_seconds: process.cpu.as_secs_f64(),
             activity: process.activity,

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::HangPoint;
 use crate::codex::Role;
-use crate::sentence::Sentence;
+use crate::util::sentence::Sentence;
 
 /// What `hangpoint check` found.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{HangPoint, Kind};
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// A declared wait is answered a little after its time is up.
 const GRACE: Duration = Duration::from_secs(30);

@@ -7,10 +7,10 @@ use super::Patience;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
 use crate::codex::debug_log::Requests;
-use crate::process::Process;
+use crate::os::Process;
 use crate::rollout::{Header, Reader};
 use crate::session::Session;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// A rollout as far as it was read, with those of its sub-agents.
 #[derive(Debug)]

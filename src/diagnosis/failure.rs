@@ -3,8 +3,8 @@
 use super::{SessionInfo, Status, TurnError, Verdict};
 use crate::rollout::Phase;
 use crate::say;
-use crate::sentence::Sentence;
 use crate::session::{Ending, Stage, Turn};
+use crate::util::sentence::Sentence;
 
 /// The verdict on a run that went wrong in a way that no turn shows.
 pub fn failed(session: SessionInfo, summary: Sentence, message: Option<String>) -> Verdict {

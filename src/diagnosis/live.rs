@@ -6,12 +6,12 @@ use super::branches::{Branch, Owner};
 use super::rules::Case;
 use super::{Cause, Confidence, HangPoint, Kind, Live, ProcessInfo, Writer};
 use crate::codex::config::{Hook, HookEvent};
-use crate::process::Activity;
+use crate::os::Activity;
 use crate::rollout::{Handle, Invocation};
 use crate::say;
-use crate::sentence::{Count, Private, Sentence};
 use crate::session::Stage;
-use crate::time::{Time, between};
+use crate::util::sentence::{Count, Private, Sentence};
+use crate::util::time::{Time, between};
 
 /// How much older than its record a process may be that is recognised by its command line.
 const BY_NAME: Duration = Duration::from_secs(2);

@@ -29,9 +29,9 @@ pub use verdict::*;
 
 use crate::rollout::{AbortReason, Context, Source};
 use crate::say;
-use crate::sentence::Sentence;
 use crate::session::{Ending, Past, PastEnd, Turn};
-use crate::time::Time;
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
 use rules::{Case, View};
 
 pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
@@ -263,7 +263,7 @@ fn short_interrupt(log: &Log, evidence: &Evidence) -> Option<Sentence> {
     Some(say!(
         "{} for {} when the turn before was interrupted. That is short of a stall, but `--stall {}` shows it.",
         point.summary,
-        crate::time::seconds(point.waited_seconds?)?,
+        crate::util::time::seconds(point.waited_seconds?)?,
         least
     ))
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Alternative, Cause, Clock, Confidence, HangPoint, Kind, Patience};
 use crate::rollout::{Call, Invocation, Mark};
 use crate::say;
-use crate::sentence::Sentence;
-use crate::time::{Time, between};
+use crate::util::sentence::Sentence;
+use crate::util::time::{Time, between};
 
 const MOST_ALTERNATIVES: usize = 3;
 

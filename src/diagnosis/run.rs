@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ProcessInfo;
 use crate::codex::Role;
-use crate::process::Stop;
-use crate::time::Time;
+use crate::os::Stop;
+use crate::util::time::Time;
 
 /// One launch of Codex. It holds the prompt's answer and the arguments, so it is private.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

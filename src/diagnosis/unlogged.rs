@@ -7,9 +7,9 @@ use super::{
 };
 use crate::codex::config::Hook;
 use crate::codex::console::Console;
-use crate::process::Activity;
+use crate::os::Activity;
 use crate::say;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How far a launch without a rollout has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Clock;
 use crate::codex::config::Hook;
-use crate::process::Activity;
+use crate::os::Activity;
 use crate::rollout::Platform;
-use crate::sentence::Sentence;
-use crate::time::Time;
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
 
 /// The version of the JSON. It changes only if a field is removed or changes its meaning.
 pub const SCHEMA: u32 = 1;

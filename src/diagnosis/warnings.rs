@@ -2,8 +2,8 @@
 
 use super::{Evidence, Log, Status, Writer};
 use crate::say;
-use crate::sentence::{Count, Sentence};
 use crate::session::MOST_PAST;
+use crate::util::sentence::{Count, Sentence};
 
 pub fn of(log: &Log, status: Status, evidence: &Evidence) -> Vec<Sentence> {
     let damage = &log.reader.damage;

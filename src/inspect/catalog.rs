@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use super::entry::{Entry, Last};
 use super::lineage::Lineage;
 use super::load::Reading;
-use crate::parallel::filter_map;
 use crate::rollout::find;
-use crate::time::Time;
+use crate::util::parallel::filter_map;
+use crate::util::time::Time;
 
 #[derive(Debug)]
 pub struct Catalog {

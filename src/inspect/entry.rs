@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::load::{self, Reading};
 use crate::diagnosis::SessionInfo;
 use crate::rollout::{Body, Header, Record, Rollout, Source, digest, find};
-use crate::time::Time;
+use crate::util::time::Time;
 
 #[derive(Debug)]
 pub struct Entry {

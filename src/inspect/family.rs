@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::{Catalog, Reading, load};
 use crate::diagnosis::{Log, awaits_agents, with_room};
-use crate::parallel;
+use crate::util::parallel;
 
 /// Whether a log's verdict depends on its children's.
 pub fn needs_children(log: &Log) -> bool {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Catalog, Observer, Reading, family, load};
 use crate::diagnosis::Log;
 use crate::rollout::{Rollout, Source, find};
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How many bytes before the reader's place are compared to tell that a file is still the same.
 const FINGERPRINT: u64 = 128;

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use super::entry::{Entry, Name};
-use crate::parallel;
 use crate::rollout::{Source, find};
-use crate::uuid;
+use crate::util::parallel;
+use crate::util::uuid;
 
 #[derive(Debug)]
 pub struct Lineage {

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 
 use crate::codex;
 use crate::diagnosis::{Live, Log, Writer};
-use crate::process::{self, Process, WrittenFile, WrittenFiles};
+use crate::os::{self, Process, WrittenFile, WrittenFiles};
 use crate::rollout::find;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// One look at the system's processes, taken when it is first needed.
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct Lookout {
 
 impl Lookout {
     fn table(&self) -> &[Process] {
-        self.table.get_or_init(process::table)
+        self.table.get_or_init(os::table)
     }
 
     fn written(&self, by_codex: bool) -> &WrittenFiles {
@@ -35,10 +35,10 @@ impl Lookout {
                 codex::is_codex(process) == by_codex && process.pid != std::process::id()
             });
             let pids: Vec<_> = asked
-                .filter(|_| by_codex || process::CAN_ASK_EVERY_PROCESS)
+                .filter(|_| by_codex || os::CAN_ASK_EVERY_PROCESS)
                 .map(|process| process.pid)
                 .collect();
-            process::written_files(&pids, "jsonl")
+            os::written_files(&pids, "jsonl")
         })
     }
 
@@ -53,7 +53,7 @@ impl Lookout {
             .iter()
             .find(|process| process.pid == pid)?
             .clone()];
-        process::add_details(&mut holder);
+        os::add_details(&mut holder);
         holder.into_iter().next()
     }
 
@@ -75,7 +75,7 @@ impl Lookout {
         let could_have_written = |process: &Process| {
             log.session
                 .last_at
-                .is_none_or(|last| process.started <= last + process::START_TIME_GRAIN * 2)
+                .is_none_or(|last| process.started <= last + os::START_TIME_GRAIN * 2)
         };
         match self.holder(path, true) {
             Some(holder) if could_have_written(&holder) => {
@@ -110,7 +110,7 @@ impl Lookout {
         let shared = self.written(true).files.iter().any(|file| {
             file.pid == codex.pid && find::is_named_by_codex(&file.path) && !is_of_family(file)
         });
-        let descendants: Vec<u32> = process::with_descendants(&codex, self.table())
+        let descendants: Vec<u32> = os::with_descendants(&codex, self.table())
             .iter()
             .map(|process| process.pid)
             .collect();
@@ -120,7 +120,7 @@ impl Lookout {
             .filter(|process| process.pid != codex.pid && process.started >= codex.started)
             .cloned()
             .collect();
-        process::add_details(&mut others);
+        os::add_details(&mut others);
         // What a command leaves behind loses its parent, and keeps its session's id.
         let is_left_behind = |process: &Process| {
             codex::thread_of(process)
@@ -145,7 +145,7 @@ impl Lookout {
             .filter(|process| codex::is_codex(process))
             .cloned()
             .collect();
-        process::add_details(&mut all);
+        os::add_details(&mut all);
         let has_rollout = |process: &Process| {
             self.written(true)
                 .files
@@ -154,7 +154,7 @@ impl Lookout {
         };
         // A wrapper script of the same name, or a sandbox helper, is not the Codex that would hold it.
         let is_related = |process: &Process| {
-            let below = process::with_descendants(process, self.table());
+            let below = os::with_descendants(process, self.table());
             codex::thread_of(process)
                 .is_some_and(|_| all.iter().any(|other| Some(other.pid) == process.parent))
                 || all.iter().any(|other| {

@@ -34,7 +34,7 @@ use crate::codex::debug_log;
 use crate::diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
 use crate::rollout::{Source, find};
 use crate::state::State;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// Diagnoses sessions as of one moment, sharing what it has listed and read between them.
 pub struct Inspector {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Inspection, Inspector, Observer, Target, load};
+use crate::atomic;
 use crate::diagnosis::Log;
 use crate::rollout::skeleton::{Draft, Skeleton};
 use crate::rollout::{Body, Record};
 use crate::session::{Era, Session};
-use crate::{atomic, parallel};
+use crate::util::parallel;
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.
 const MOST_RECORDS: usize = 20_000;

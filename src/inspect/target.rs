@@ -10,10 +10,11 @@ use crate::codex::config::Config;
 use crate::diagnosis::{
     Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged,
 };
-use crate::process::Activity;
-use crate::sentence::{Count, Id, Sentence};
-use crate::time::Time;
-use crate::{parallel, say};
+use crate::os::Activity;
+use crate::say;
+use crate::util::parallel;
+use crate::util::sentence::{Count, Id, Sentence};
+use crate::util::time::Time;
 
 /// Other sessions count as recent if they were active within this time of the chosen one.
 const RECENT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);

@@ -9,11 +9,12 @@ use crate::diagnosis::{
     HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict,
 };
 use crate::rollout::{Mark, Record};
-use crate::sentence::{Count, Sentence};
+use crate::say;
 use crate::session::Session;
 use crate::session::trace::{self, Pursuit, Tracer, TurnTrace, Turns};
-use crate::time::{self, Time, between};
-use crate::{parallel, say};
+use crate::util::parallel;
+use crate::util::sentence::{Count, Sentence};
+use crate::util::time::{self, Time, between};
 
 /// Where the time of a session's turns went.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail};
 use super::lookout::Lookout;
 use super::{Catalog, Follower, Found, Inspector, Pace, Target};
 use crate::diagnosis::{Evidence, Patience, Status, Verdict, Writer, diagnose};
-use crate::process;
+use crate::os;
 use crate::rollout::find;
-use crate::time::Time;
+use crate::util::time::Time;
 
 const TICK: Duration = Duration::from_millis(250);
 /// A file that is being replaced has no writer for a moment.
@@ -92,10 +92,10 @@ fn follow(
                 pace.hurry();
             }
         }
-        if last_life_sign.elapsed() >= process::LIFE_SIGN_INTERVAL {
+        if last_life_sign.elapsed() >= os::LIFE_SIGN_INTERVAL {
             last_life_sign = Instant::now();
             writer_pid
-                .take_if(|pid| !process::is_alive(*pid))
+                .take_if(|pid| !os::is_alive(*pid))
                 .inspect(|_| pace.hurry());
         }
         if pace.is_due() {

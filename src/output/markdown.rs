@@ -9,8 +9,8 @@ use super::report::{Configuration, HangPoint, Report, Step};
 use super::words::{label, outcome, setting, span, title};
 use crate::diagnosis::WaitEnd;
 use crate::redact::Shared;
-use crate::sentence::Count;
-use crate::time::Time;
+use crate::util::sentence::Count;
+use crate::util::time::Time;
 
 pub struct Markdown<'a>(pub &'a Report);
 

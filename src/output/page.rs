@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::diagnosis::Status;
-use crate::inert::inert;
+use crate::util::inert::inert;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

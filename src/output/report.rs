@@ -8,11 +8,11 @@ use crate::diagnosis::{
     self, Cause, Confidence, EndedBy, Kind, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
     Verdict, WaitEnd,
 };
-use crate::process::Activity;
+use crate::os::Activity;
 use crate::redact::{self, Shared};
 use crate::rollout::Platform;
-use crate::sentence::Sentence;
-use crate::time::Time;
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
 
 /// Of each list that a log or a configuration can make long.
 const MOST: usize = 10;

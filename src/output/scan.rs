@@ -8,9 +8,9 @@ use unicode_width::UnicodeWidthStr;
 use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
 use crate::diagnosis::{Kind, Status, Verdict};
 use crate::inspect::scan::Scan;
-use crate::parallel;
-use crate::sentence::Count;
-use crate::time::Time;
+use crate::util::parallel;
+use crate::util::sentence::Count;
+use crate::util::time::Time;
 
 const HEADER: [&str; 6] = ["LAST ACTIVE", "SESSION", "STATUS", "KIND", "CODEX", "WHAT"];
 /// The end of an id is random, where its start is the time and so is shared.

@@ -2,8 +2,8 @@
 
 use super::words::{clock, span};
 use crate::diagnosis::HangPoint;
-use crate::sentence::excerpt;
-use crate::time::Time;
+use crate::util::sentence::excerpt;
+use crate::util::time::Time;
 
 /// `Codex is waiting for a command since 09:35:43 (2m 5s): $ make test`
 pub fn render(point: &HangPoint, now: Time) -> String {

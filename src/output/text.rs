@@ -5,7 +5,7 @@ use super::words::{clock, end_of_run, label, outcome, setting, span, title};
 use crate::diagnosis::{
     Change, HangPoint, ProcessInfo, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
 };
-use crate::sentence::{Count, Sentence};
+use crate::util::sentence::{Count, Sentence};
 
 const MOST_STEPS: usize = 4;
 const MOST_EARLIER: usize = 3;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::page::{BAD, BOLD, DIM, DOUBTFUL, PLAIN, Page, fit, style_of};
 use super::words::{clock, label, outcome, span, title};
 use crate::inspect::timeline::{Row, Timeline, Totals, TurnTimeline};
-use crate::sentence::Count;
 use crate::session::trace::{Pursuit, condense};
-use crate::time;
+use crate::util::sentence::Count;
+use crate::util::time;
 
 /// A longer turn keeps its longest and its last steps, and the others are merged.
 const MOST_ROWS: usize = 48;

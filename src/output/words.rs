@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::diagnosis::{EndedBy, Setting, Status, StepOutcome};
-use crate::time::{self, Time};
+use crate::util::time::{self, Time};
 
 pub fn title(status: Status) -> String {
     let name: &str = status.into();

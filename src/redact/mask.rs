@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{SENSITIVE, Shared};
-use crate::sentence::excerpt;
+use crate::util::sentence::excerpt;
 
 /// In characters. With this, the longest report stays under GitHub's limit.
 const LONGEST: usize = 1000;
@@ -95,7 +95,7 @@ pub fn whole_command(command: &str) -> Shared {
         masked = masked.replace(&home, "~");
     }
     let masked = HOME.replace_all(&masked, "$1~");
-    Shared(excerpt(&crate::inert::inert(&masked), LONGEST).into())
+    Shared(excerpt(&crate::util::inert::inert(&masked), LONGEST).into())
 }
 
 #[cfg(test)]

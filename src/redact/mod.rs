@@ -15,8 +15,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub use shape::{command_shape, program};
 
-use crate::sentence::{Fragment, WITHHELD};
-use crate::uuid::is_uuid;
+use crate::util::sentence::{Fragment, WITHHELD};
+use crate::util::uuid::is_uuid;
 
 /// Parts of the names of flags and variables whose values are secrets.
 const SENSITIVE: &str = "pass|pwd|secret|token|key|auth|cred|cookie|session|signature";

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use super::{Shared, is_name};
-use crate::sentence::WITHHELD;
-use crate::shell::program_name;
+use crate::util::sentence::WITHHELD;
+use crate::util::shell::program_name;
 
 const MOST_WORDS: usize = 24;
 

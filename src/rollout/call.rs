@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::json::Json;
 use super::{Outcome, cell, digest};
-use crate::shell;
-use crate::time;
+use crate::util::shell;
+use crate::util::time;
 
 /// A call as the model made it. Most are answered at once and never looked at again, so the
 /// arguments are decoded on first use.

@@ -311,7 +311,7 @@ impl<'a> Visit<'a> for Reader<'_> {
             let span = self
                 .value(delay)
                 .as_f64()
-                .and_then(|millis| crate::time::seconds(millis / 1000.0));
+                .and_then(|millis| crate::util::time::seconds(millis / 1000.0));
             self.plan.timer = self.plan.timer.max(span);
         }
         let Some(member) = call.callee.as_member_expression() else {

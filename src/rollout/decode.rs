@@ -9,8 +9,8 @@ use super::record::{
     AbortReason, Context, Failure, Finished, Header, Phase, Source, Usage, UserItem, Work,
 };
 use super::{Body, Call, Form, Output, digest};
-use crate::shell;
-use crate::time::Time;
+use crate::util::shell;
+use crate::util::time::Time;
 
 /// The meaning of a line, or `None` if no rollout is known to hold its like.
 pub fn body<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
@@ -38,7 +38,7 @@ fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     let has_session_id = || {
         line.get("id")
             .text()
-            .is_some_and(|id| crate::uuid::is_uuid(&id))
+            .is_some_and(|id| crate::util::uuid::is_uuid(&id))
             && line.members().count() <= 3
     };
     match envelope.kind {

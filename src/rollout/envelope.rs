@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::Form;
 use super::json::Json;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How every record with an envelope begins as Codex writes it.
 pub const OPENING: &[u8] = br#"{"timestamp":""#;

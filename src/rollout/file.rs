@@ -37,7 +37,7 @@ pub struct Rollout {
 impl Rollout {
     /// Opens a regular file. Anything else is refused, since opening a FIFO can block for ever.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = crate::process::open_without_blocking(path)?;
+        let file = crate::os::open_without_blocking(path)?;
         let metadata = file.metadata()?;
         ensure!(
             metadata.is_file(),
@@ -60,12 +60,12 @@ impl Rollout {
     }
 
     pub fn is_cached(&self) -> bool {
-        crate::process::is_cached(&self.file)
+        crate::os::is_cached(&self.file)
     }
 
     /// Has the system fetch the start and this much of the end, and no more, without waiting for it.
     pub fn will_read_ends(&self, length: u64) {
-        let fetch = |offset, end| crate::process::will_read(&self.file, offset, end - offset);
+        let fetch = |offset, end| crate::os::will_read(&self.file, offset, end - offset);
         let tail = self.len.saturating_sub(length);
         if tail > 2 * USUAL_HEAD {
             fetch(0, USUAL_HEAD);
@@ -229,7 +229,7 @@ impl Rollout {
     }
 
     fn map(&self, offset: u64, length: usize) -> Result<Mmap> {
-        crate::process::survive_truncated_maps();
+        crate::os::survive_truncated_maps();
         // SAFETY: Codex only appends. Should another program change these bytes, they are still only
         // read as untrusted input; should it cut the file, they read as zeros.
         unsafe {
@@ -260,7 +260,7 @@ impl<F: Borrow<File>> Read for Cursor<F> {
         let read = if wanted == 0 {
             0
         } else {
-            crate::process::read_at(self.file.borrow(), &mut buffer[..wanted], self.offset)?
+            crate::os::read_at(self.file.borrow(), &mut buffer[..wanted], self.offset)?
         };
         self.offset += read as u64;
         Ok(read)

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
-use crate::time::Time;
-use crate::uuid::is_uuid;
+use crate::util::time::Time;
+use crate::util::uuid::is_uuid;
 
 /// The folders of a home that hold rollouts.
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];

@@ -2,15 +2,15 @@
 //!
 //! This is the only code that knows Codex's JSON and its eras. It never judges.
 
-mod blocks;
+use crate::util::blocks;
 mod call;
 mod cell;
 mod decode;
-pub mod digest;
+pub use crate::util::digest;
 mod envelope;
 mod file;
 pub mod find;
-mod json;
+use crate::util::json;
 mod line;
 mod output;
 mod platform;

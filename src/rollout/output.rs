@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::json::{Json, unescape};
 use super::{Handle, Printed};
-use crate::time;
+use crate::util::time;
 
 /// Every status header fits in this many bytes.
 const HEADER: usize = 256;

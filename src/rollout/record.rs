@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::json::Json;
 use super::{Call, Output};
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// When a record was written, and where it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::repeats::Failed;
 use super::running::{MOST_FINISHED, Running};
 use super::{Answer, Ending, Era, Polling, Stage, Step, Turn};
 use crate::rollout::{Action, Body, Call, Form, Mark, Outcome, Output, Phase, Record, UserItem};
-use crate::time::{Time, between};
+use crate::util::time::{Time, between};
 
 /// How many answered steps are kept to show.
 const RECENT: usize = 12;

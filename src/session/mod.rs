@@ -20,8 +20,8 @@ pub use step::{Answer, Step};
 pub use turn::{Ending, Era, Polling, Stage, Turn};
 
 use crate::rollout::{AbortReason, Body, Context, Form, Header, Mark, Record, UserItem};
-use crate::time::{Time, between};
-use crate::uuid;
+use crate::util::time::{Time, between};
+use crate::util::uuid;
 use pairing::Pairing;
 use running::Running;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::rollout::{Call, Invocation, Mark, Printed, digest};
-use crate::sentence::excerpt;
+use crate::util::sentence::excerpt;
 
 /// This many tries make a loop.
 const TRIES: u64 = 4;

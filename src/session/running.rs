@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::Step;
 use crate::rollout::{Action, Call, Finished, Handle, Mark, Outcome, Output, Work};
-use crate::sentence::excerpt;
-use crate::time::Time;
+use crate::util::sentence::excerpt;
+use crate::util::time::Time;
 
 /// Codex itself keeps at most 64 commands running.
 const MOST_TASKS: usize = 256;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Task;
 use crate::rollout::{Call, Mark, Outcome};
-use crate::time::{Time, between};
+use crate::util::time::{Time, between};
 
 #[derive(Clone, Debug)]
 pub struct Step {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Session, Stage, Step, Turn};
 use crate::rollout::{Action, Body, Context, Mark, Outcome, Record};
-use crate::time::{Time, between};
+use crate::util::time::{Time, between};
 
 /// A wait for the model that is shorter gets no row of its own.
 const NOTABLE_MODEL_WAIT: Duration = Duration::from_secs(10);

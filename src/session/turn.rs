@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::repeats::{MEMORY, Repeats};
 use super::{Answer, Link, Repeat, Repeated, Step, Task};
 use crate::rollout::{AbortReason, Failure, Finished, Mark, Outcome, Phase, Usage};
-use crate::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Turn {

@@ -3,10 +3,10 @@
 use super::Request;
 use super::streams::{MARK, Outlet};
 use crate::diagnosis::{EndedBy, ProcessInfo, Run, Verdict};
+use crate::os::quote;
 use crate::output::{text, words};
-use crate::process::quote;
 use crate::say;
-use crate::sentence::{Count, excerpt};
+use crate::util::sentence::{Count, excerpt};
 
 const MOST_LISTED: usize = 12;
 

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use parking_lot::Mutex;
 
-use crate::process::Waker;
+use crate::os::Waker;
 
 /// A pipe that is open and silent this long is taken for one that its owner forgot to close.
 pub const SILENCE: Duration = Duration::from_secs(3);

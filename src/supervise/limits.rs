@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::diagnosis::{Allowance, EndedBy, HangPoint, Kind};
-use crate::time::Time;
+use crate::util::time::Time;
 
 const COMMAND: Duration = Duration::from_secs(30 * 60);
 const IDLE: Duration = Duration::from_secs(15 * 60);

@@ -9,7 +9,7 @@ use semver::Version;
 
 use super::streams::Pump;
 use crate::codex::program::{Offered, Program, parse_version};
-use crate::process::{Guard, Stop, Tree};
+use crate::os::{Guard, Stop, Tree};
 
 /// `codex --version` takes about 50 ms, and is reported to hang on macOS.
 pub const PROBE_LIMIT: Duration = Duration::from_secs(10);

@@ -5,8 +5,8 @@ use crate::diagnosis::Log;
 use crate::inspect::Observer;
 use crate::rollout::{Body, Context, Record, Source};
 use crate::say;
-use crate::sentence::{Private, Sentence};
 use crate::session::Session;
+use crate::util::sentence::{Private, Sentence};
 
 pub struct Readback {
     role: Role,

@@ -10,13 +10,14 @@ use super::account::Account;
 use super::run::{REFUSED, TIMED_OUT};
 use super::streams::Outlet;
 use super::watchdog::Ending;
+use crate::atomic;
 use crate::diagnosis::{EndedBy, Run, SessionInfo, Status, Verdict};
+use crate::os::Stop;
 use crate::output::{json, status_line};
-use crate::process::Stop;
-use crate::sentence::{Count, Sentence};
+use crate::say;
 use crate::state::State;
-use crate::time::Time;
-use crate::{atomic, say};
+use crate::util::sentence::{Count, Sentence};
+use crate::util::time::Time;
 
 /// Removes an older run's result, and never a file that is something else.
 pub fn discard_result(path: &Path) {

@@ -16,10 +16,10 @@ use super::watchdog::{Ending, Launch, Owner, supervise};
 use crate::codex::arguments::Arguments;
 use crate::codex::program::Program;
 use crate::diagnosis::{self, EndedBy, Evidence, SessionInfo, Status, Verdict, Writer};
-use crate::process::{self, Guard, Stop};
+use crate::os::{self, Guard, Stop};
 use crate::say;
-use crate::sentence::{Private, Sentence};
-use crate::time::Time;
+use crate::util::sentence::{Private, Sentence};
+use crate::util::time::Time;
 
 /// A limit ended unfinished work.
 pub const TIMED_OUT: i32 = 124;
@@ -83,7 +83,7 @@ impl Runner<'_> {
             let words = plan.program.words().chain(plan.words);
             self.stdout.add(
                 words
-                    .map(|word| process::quote(&word).into_owned())
+                    .map(|word| os::quote(&word).into_owned())
                     .collect::<Vec<_>>()
                     .join(" ")
                     + "\n",

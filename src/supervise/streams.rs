@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle, sleep};
 use std::time::{Duration, Instant};
 
-use crate::inert::inert;
+use crate::util::inert::inert;
 
 /// Sets hangpoint's own lines apart from Codex's.
 pub const MARK: &str = "hangpoint: ";

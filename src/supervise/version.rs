@@ -6,8 +6,8 @@ use semver::{Op, Version, VersionReq};
 
 use super::plan::Request;
 use crate::say;
-use crate::sentence::{Private, Sentence};
 use crate::state::State;
+use crate::util::sentence::{Private, Sentence};
 
 /// A refusal, or else perhaps a warning.
 pub type Ruling = Result<Option<Sentence>, Sentence>;

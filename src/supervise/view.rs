@@ -8,18 +8,19 @@ use parking_lot::Mutex;
 
 use super::readback::Readback;
 use super::watchdog::Launch;
+use crate::codex;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
 use crate::diagnosis::{
     self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer,
 };
 use crate::inspect::{Catalog, Follower, Inspector, Reading};
-use crate::process::{self, Process};
+use crate::os::{self, Process};
 use crate::rollout::{Source, find};
-use crate::sentence::Sentence;
+use crate::say;
 use crate::session::{Ending, Turn};
-use crate::time::Time;
-use crate::{codex, say};
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
 
 pub struct View {
     pub patience: Patience,
@@ -288,7 +289,7 @@ impl View {
 
 /// Finds Codex itself below its launchers, each of which hands its arguments on to the next.
 fn live(root: u32, members: Vec<Process>) -> Option<Live> {
-    let below = process::with_descendants(
+    let below = os::with_descendants(
         members.iter().find(|process| process.pid == root)?,
         &members,
     );

@@ -18,9 +18,9 @@ use crate::codex::Role;
 use crate::codex::console::Console;
 use crate::diagnosis::{EndedBy, Kind, Patience, ProcessInfo, Status, Verdict};
 use crate::inspect::Pace;
-use crate::process::{Guard, Process, Stop, Tree};
-use crate::sentence::Sentence;
-use crate::time::Time;
+use crate::os::{Guard, Process, Stop, Tree};
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
 
 /// How often the rollout is read. Until its policy is known, a wrong one must be caught at once.
 const TICK: Duration = Duration::from_millis(250);

@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use hangpoint::process;
+use hangpoint::os;
 use hangpoint::supervise::check::model::{Model, Move};
 
 use crate::inputs::{self, folder, kept};
@@ -363,7 +363,7 @@ fn guard() {
     sleep(Duration::from_secs(2));
     waiting(
         "run",
-        &process::table()
+        &os::table()
             .iter()
             .filter(|process| process.name == "hangpoint")
             .map(|process| process.pid)

@@ -9,7 +9,7 @@ use hangpoint::output::{markdown::Markdown, report::Report, text};
 use hangpoint::rollout::{Record, skeleton::Skeleton};
 use hangpoint::session::Session;
 use hangpoint::session::trace::{Tracer, Turns};
-use hangpoint::time::Time;
+use hangpoint::util::time::Time;
 
 struct Both(Skeleton, Tracer);
 

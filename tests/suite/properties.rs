@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hangpoint::diagnosis::{Evidence, Log, Patience, Status, Verdict, Writer, diagnose};
 use hangpoint::inspect::{Reading, load, load_stream};
-use hangpoint::time::Time;
+use hangpoint::util::time::Time;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 

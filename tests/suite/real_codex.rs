@@ -658,7 +658,7 @@ fn no_credential_reaches_the_scripted_model(version: &str) {
     });
     for auth in [
         json!({"OPENAI_API_KEY": "hunter2"}),
-        json!({"tokens": tokens, "last_refresh": hangpoint::time::Time::now()}),
+        json!({"tokens": tokens, "last_refresh": hangpoint::util::time::Time::now()}),
     ] {
         rig.scratch.file("codex/auth.json", auth.to_string());
         let seen = Arc::new(Mutex::new(String::new()));

@@ -105,7 +105,7 @@ fn a_stall_is_saved_before_hangpoint_can_be_killed() {
 
 #[cfg(unix)]
 mod unix {
-    use hangpoint::process::tracker::{MARKER, Tracker};
+    use hangpoint::os::tracker::{MARKER, Tracker};
     use rustix::process::{Pid, Signal, kill_process};
 
     use super::*;
@@ -164,7 +164,7 @@ mod unix {
             .stderr(Stdio::null())
             .start();
         scratch.await_ready();
-        let pids = |processes: Vec<hangpoint::process::Process>| {
+        let pids = |processes: Vec<hangpoint::os::Process>| {
             processes
                 .iter()
                 .map(|process| process.pid)
@@ -174,7 +174,7 @@ mod unix {
             scratch.processes().len() == 7
         });
         assert_eq!(
-            pids(tracker.look(hangpoint::process::table())),
+            pids(tracker.look(hangpoint::os::table())),
             pids(scratch.processes())
         );
     }

@@ -251,9 +251,9 @@ impl Scratch {
     }
 
     /// The processes that this scratch folder's own commands started, which only they can have inherited.
-    pub fn processes(&self) -> Vec<hangpoint::process::Process> {
-        let mut all = hangpoint::process::table();
-        hangpoint::process::add_details(&mut all);
+    pub fn processes(&self) -> Vec<hangpoint::os::Process> {
+        let mut all = hangpoint::os::table();
+        hangpoint::os::add_details(&mut all);
         all.retain(|process| {
             process
                 .variable("STAND_IN_NOTES")

@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hangpoint::time::Time;
+use hangpoint::util::time::Time;
 use serde_json::{Value, json};
 
 #[derive(Clone)]

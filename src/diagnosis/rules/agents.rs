@@ -6,9 +6,9 @@ use super::{Case, View, before_first_turn};
 use crate::diagnosis::{Confidence, HangPoint, Kind, Log};
 use crate::rollout::{Action, Source};
 use crate::say;
-use crate::sentence::{Count, Id};
 use crate::session::{PastEnd, Stage, Step, Turn};
-use crate::time::Time;
+use crate::util::sentence::{Count, Id};
+use crate::util::time::Time;
 
 /// An interrupt reaches a child within this time.
 const RELAY: Duration = Duration::from_secs(5);
@@ -45,7 +45,7 @@ pub fn awaited(case: &Case<'_>) -> Option<HangPoint> {
     }
     let is_awaited = |child: &&Log| match (wait, child.header().map(|header| header.source)) {
         (Some((_, named)), Some(Source::Spawned)) => {
-            let ids = || named.iter().filter(|name| crate::uuid::is_uuid(name));
+            let ids = || named.iter().filter(|name| crate::util::uuid::is_uuid(name));
             ids().next().is_none() || ids().any(|id| child.session.id() == Some(id))
         }
         (None, Some(Source::Review)) => child.session.last_at >= case.turn.started.at,

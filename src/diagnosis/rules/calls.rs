@@ -10,9 +10,9 @@ use crate::rollout::{
     Action, Call, Context, Finished, Handle, Invocation, Mark, Work, is_confining,
 };
 use crate::say;
-use crate::sentence::{Count, Private, excerpt};
 use crate::session::{Link, PastEnd, Session, Stage, Step, Task, Turn};
-use crate::time::between;
+use crate::util::sentence::{Count, Private, excerpt};
+use crate::util::time::between;
 
 /// A call that is open this long past its yield is held up by something else.
 const LATE: Duration = Duration::from_secs(20);

@@ -8,8 +8,8 @@ use crate::codex::config::{Config, Hook, HookEvent};
 use crate::diagnosis::{Cause, Confidence, Evidence, HangPoint, Kind, Log};
 use crate::rollout::{Mark, Phase, Source};
 use crate::say;
-use crate::sentence::{Private, Sentence};
 use crate::session::{Arrival, Era, PastEnd, Stage};
+use crate::util::sentence::{Private, Sentence};
 
 /// The log has a header and no turn of its own.
 pub fn before_first_turn(log: &Log, evidence: &Evidence) -> HangPoint {

@@ -8,9 +8,9 @@ use crate::codex::debug_log::Purpose;
 use crate::diagnosis::{Cause, Confidence, HangPoint, Kind};
 use crate::rollout::Usage;
 use crate::say;
-use crate::sentence::Count;
 use crate::session::{Era, PastEnd, Stage};
-use crate::time::between;
+use crate::util::sentence::Count;
+use crate::util::time::between;
 
 /// Codex compacts at 90% of the context window, and the outputs since the last count add to it.
 const NEARLY_FULL_PERCENT: u64 = 85;

@@ -4,8 +4,8 @@ use super::Case;
 use crate::codex::config::HookEvent;
 use crate::diagnosis::{Confidence, HangPoint, Kind};
 use crate::say;
-use crate::sentence::Count;
 use crate::session::Repeated;
+use crate::util::sentence::Count;
 
 pub fn looping(case: &Case<'_>) -> Option<HangPoint> {
     let repeat = case.turn.looping()?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::inspect::target::absolute;
 use crate::inspect::{Catalog, Entry, Inspector};
-use crate::parallel;
+use crate::util::parallel;
 
 #[derive(Debug, Default)]
 pub struct Files {

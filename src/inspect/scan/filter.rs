@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnosis::SessionInfo;
-use crate::time::Time;
+use crate::util::time::Time;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {

@@ -18,9 +18,9 @@ pub use filter::{Filter, Folder};
 use super::entry::{Identity, Name};
 use super::{Inspector, Reading, load};
 use crate::diagnosis::{Log, Status, Verdict};
-use crate::parallel;
 use crate::rollout::{NotARollout, find};
-use crate::time::Time;
+use crate::util::parallel;
+use crate::util::time::Time;
 
 /// With a cold cache, the disk is asked for this many files at once.
 const FETCHED_TOGETHER: usize = 32;

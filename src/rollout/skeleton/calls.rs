@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::Numbers;
 use crate::redact;
 use crate::rollout::{Action, Call, Handle, Invocation, Outcome, Output};
-use crate::sentence::WITHHELD;
-use crate::shell;
+use crate::util::sentence::WITHHELD;
+use crate::util::shell;
 
 pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
     let (id, plan, number) = (

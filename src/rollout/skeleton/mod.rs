@@ -14,8 +14,8 @@ use super::{
     UserItem, Work,
 };
 use crate::redact;
-use crate::sentence::WITHHELD;
-use crate::time::Time;
+use crate::util::sentence::WITHHELD;
+use crate::util::time::Time;
 pub use draft::Draft;
 use numbers::Numbers;
 

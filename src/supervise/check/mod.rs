@@ -15,10 +15,10 @@ use crate::codex::program::{Offered, Program};
 use crate::codex::{Role, rules};
 use crate::diagnosis::SCHEMA;
 use crate::diagnosis::check::{Check, Rehearsal, Risk, RiskKind, Standing};
-use crate::process::{Guard, Stop};
+use crate::os::{Guard, Stop};
 use crate::say;
-use crate::sentence::{Count, Private};
 use crate::state::State;
+use crate::util::sentence::{Count, Private};
 
 /// A hook that may take longer than this holds up every run that it fails in.
 const LONG_TIMEOUT: Duration = Duration::from_secs(60);

@@ -14,12 +14,12 @@ use crate::codex::arguments::Arguments;
 use crate::codex::{self, Role};
 use crate::diagnosis::check::{Claim, Proof, Rehearsal, Standing};
 use crate::diagnosis::{EndedBy, Kind, Patience};
-use crate::process::Stop;
-use crate::sentence::excerpt;
-use crate::shell;
+use crate::os::Stop;
 use crate::supervise::limits::{Given, Limits};
 use crate::supervise::watchdog::{Ending, Launch, supervise};
-use crate::time::Time;
+use crate::util::sentence::excerpt;
+use crate::util::shell;
+use crate::util::time::Time;
 
 const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays the model.";
 const WRITTEN: &str = "written.txt";
@@ -285,7 +285,7 @@ fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
                 claim,
                 format!(
                     "After {}: {}",
-                    crate::time::brief(limit),
+                    crate::util::time::brief(limit),
                     cause.collect::<Vec<_>>().join(" ")
                 ),
             ))

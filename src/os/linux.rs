@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Activity, Process, WrittenFile, WrittenFiles};
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How much earlier than the truth a start time may be.
 pub const START_TIME_GRAIN: Duration = Duration::from_millis(10);

@@ -8,7 +8,7 @@ use sysinfo::{
 };
 
 use super::{Activity, Process};
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How much earlier than the truth a start time may be.
 pub const START_TIME_GRAIN: Duration = Duration::from_secs(1);

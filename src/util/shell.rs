@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::time;
+use crate::util::time;
 
 /// The command as the model gave it: an argument list without its `bash -lc` wrapper.
 pub fn unwrap(words: &[impl AsRef<str>]) -> String {

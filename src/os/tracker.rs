@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::Process;
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// The variable that marks a tree's processes.
 pub const MARKER: &str = "HANGPOINT_TREE";

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use super::tracker::{MARKER, Tracker};
 use super::unix_keeper::KEEPER_PIPE;
 pub use super::unix_keeper::enter_guard;
-use super::{Guard, Process, SWEEP_LIMIT, Spawned, os};
+use super::{Guard, Process, SWEEP_LIMIT, Spawned, system};
 
 /// How often descendants are noted where orphans slip away.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -51,7 +51,7 @@ impl Tree {
 
     /// The code of a child that has exited: 128 and the signal's number if one ended it.
     pub fn exit_code(&mut self, pid: u32) -> Option<i32> {
-        if !os::ADOPTS_ORPHANS && self.last_look.elapsed() >= LOOK_EVERY {
+        if !system::ADOPTS_ORPHANS && self.last_look.elapsed() >= LOOK_EVERY {
             self.look();
         }
         self.reap();
@@ -69,15 +69,15 @@ impl Tree {
 
     fn look(&mut self) -> Vec<Process> {
         self.last_look = Instant::now();
-        self.tracker.look(os::table())
+        self.tracker.look(system::table())
     }
 
     pub fn members(&mut self) -> Vec<Process> {
-        if !self.reap() && os::ADOPTS_ORPHANS {
+        if !self.reap() && system::ADOPTS_ORPHANS {
             return Vec::new();
         }
         let mut members = self.look();
-        os::add_details(&mut members);
+        system::add_details(&mut members);
         members
     }
 
@@ -92,7 +92,7 @@ impl Tree {
     /// Kills every member, and returns those that are still there.
     pub fn end(&mut self) -> Vec<Process> {
         let started = Instant::now();
-        while !os::ADOPTS_ORPHANS && started.elapsed() < SWEEP_LIMIT {
+        while !system::ADOPTS_ORPHANS && started.elapsed() < SWEEP_LIMIT {
             let members = self.look();
             if members.is_empty() {
                 break;
@@ -128,7 +128,7 @@ impl Drop for Tree {
 pub(super) fn kill_children(spared: &[u32]) {
     let started = Instant::now();
     while started.elapsed() < SWEEP_LIMIT {
-        let children: Vec<_> = os::children()
+        let children: Vec<_> = system::children()
             .into_iter()
             .filter(|pid| !spared.contains(pid))
             .collect();

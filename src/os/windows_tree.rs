@@ -24,7 +24,7 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::BOOL;
 
-use super::{Entry, Guard, Process, SWEEP_LIMIT, Spawned, Stop, Waker, os};
+use super::{Entry, Guard, Process, SWEEP_LIMIT, Spawned, Stop, Waker, system};
 
 #[link(name = "ntdll")]
 unsafe extern "system" {
@@ -72,7 +72,7 @@ pub struct Tree {
 impl Tree {
     pub fn new(guard: &Guard) -> io::Result<Self> {
         // SAFETY: `CreateJobObjectW` returns null or a new handle.
-        let job = unsafe { os::owned(CreateJobObjectW(ptr::null(), ptr::null())) }
+        let job = unsafe { system::owned(CreateJobObjectW(ptr::null(), ptr::null())) }
             .ok_or_else(io::Error::last_os_error)?;
         let tree = Self {
             job,
@@ -175,10 +175,10 @@ impl Tree {
         let mut members = if pids.is_empty() {
             Vec::new()
         } else {
-            os::table()
+            system::table()
         };
         members.retain(|process| pids.contains(&process.pid));
-        os::add_details(&mut members);
+        system::add_details(&mut members);
         members
     }
 

@@ -3,12 +3,12 @@
 //!
 //! This is the only home of `cfg(os)`, and it knows nothing of Codex.
 
+#[cfg(not(target_os = "linux"))]
+mod sysinfo_table;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
-mod os;
-#[cfg(not(target_os = "linux"))]
-mod sysinfo_table;
+mod system;
 pub mod tracker;
 #[cfg_attr(unix, path = "unix_tree.rs")]
 #[cfg_attr(windows, path = "windows_tree.rs")]
@@ -37,14 +37,14 @@ pub use files::{
     SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at,
     room_for_threads, survive_truncated_maps,
 };
-pub use os::{
-    CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
-};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use system::{
+    CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
+};
 pub use tree::{Tree, enter_guard};
 
-use crate::time::Time;
+use crate::util::time::Time;
 
 /// How long the end of a tree may take before what is left is reported.
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);

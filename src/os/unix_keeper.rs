@@ -18,14 +18,14 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::{Entry, Guard, Stop, os, tree};
+use super::{Entry, Guard, Stop, system, tree};
 
 /// Names the keeper's end of the pipe. It is not passed on to the tree.
 pub const KEEPER_PIPE: &str = "HANGPOINT_KEEPER_PIPE";
 
 /// Call it before anything is read or written: in the keeper, the program starts over.
 pub fn enter_guard() -> io::Result<Entry> {
-    os::adopt_orphans()?;
+    system::adopt_orphans()?;
     match env::var(KEEPER_PIPE)
         .ok()
         .and_then(|descriptor| descriptor.parse().ok())
@@ -37,8 +37,8 @@ pub fn enter_guard() -> io::Result<Entry> {
 
 fn front() -> io::Result<u8> {
     // Children from before an `exec`, such as a shell's process substitution, are not of the tree.
-    let inherited = if os::ADOPTS_ORPHANS {
-        os::children()
+    let inherited = if system::ADOPTS_ORPHANS {
+        system::children()
     } else {
         Vec::new()
     };

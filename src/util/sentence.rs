@@ -10,7 +10,7 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::time::{self, Time};
+use crate::util::time::{self, Time};
 
 /// What stands in for text that is left out.
 pub const WITHHELD: &str = "…";
@@ -38,9 +38,9 @@ impl Sentence {
 macro_rules! say {
     // `concat!` switches off `{name}` captures, which would bypass `Fragment`.
     ($format:literal $(, $part:expr)* $(,)?) => {
-        $crate::sentence::Sentence::from_forms(
-            format!(concat!($format) $(, $crate::sentence::Fragment::whole(&$part))*),
-            format!(concat!($format) $(, $crate::sentence::Fragment::shareable(&$part))*),
+        $crate::util::sentence::Sentence::from_forms(
+            format!(concat!($format) $(, $crate::util::sentence::Fragment::whole(&$part))*),
+            format!(concat!($format) $(, $crate::util::sentence::Fragment::shareable(&$part))*),
         )
     };
 }
@@ -76,7 +76,7 @@ impl Fragment for Id<'_> {
     }
 
     fn shareable(&self) -> String {
-        if crate::uuid::is_uuid(self.0) {
+        if crate::util::uuid::is_uuid(self.0) {
             self.0
         } else {
             WITHHELD

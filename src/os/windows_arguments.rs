@@ -15,7 +15,7 @@ use windows_sys::Win32::UI::Shell::CommandLineToArgvW;
 pub fn arguments(pid: u32) -> Option<Vec<String>> {
     // SAFETY: `OpenProcess` returns null or a new handle.
     let process = unsafe {
-        super::os::owned(OpenProcess(
+        super::system::owned(OpenProcess(
             PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ,
             0,
             pid,

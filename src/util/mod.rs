@@ -1,0 +1,11 @@
+//! Small helpers that know nothing of agents or their logs.
+
+pub mod blocks;
+pub mod digest;
+pub mod inert;
+pub mod json;
+pub mod parallel;
+pub mod sentence;
+pub mod shell;
+pub mod time;
+pub mod uuid;
