@@ -13,13 +13,13 @@
 pub mod atomic;
 pub mod cli;
 pub mod codex;
-pub mod diagnosis;
 pub mod inspect;
+pub mod old_diagnosis;
+pub mod old_session;
 pub mod os;
 pub mod output;
 pub mod redact;
 pub mod rollout;
-pub mod session;
 pub mod state;
 pub mod supervise;
 pub mod util;

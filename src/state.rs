@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::atomic;
-use crate::diagnosis::{Log, Status, Verdict};
+use crate::old_diagnosis::{Log, Status, Verdict};
 use crate::os;
 use crate::util::sentence::{Fragment, Sentence};
 use crate::util::time::Time;

@@ -8,9 +8,9 @@ use schemars::generate::SchemaSettings;
 
 use super::options::print;
 use super::{Cli, Exit};
-use crate::diagnosis::Verdict;
-use crate::diagnosis::check::Check;
 use crate::inspect::timeline::Timeline;
+use crate::old_diagnosis::Verdict;
+use crate::old_diagnosis::check::Check;
 use crate::output::report::Report;
 
 #[derive(Args, Debug)]

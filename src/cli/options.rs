@@ -10,8 +10,8 @@ use anyhow::Result;
 use clap::{Args, ColorChoice, ValueHint};
 use serde::Serialize;
 
-use crate::diagnosis::Patience;
 use crate::inspect::{Inspector, Target};
+use crate::old_diagnosis::Patience;
 use crate::output::json;
 use crate::output::page::Page;
 

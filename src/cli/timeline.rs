@@ -8,8 +8,8 @@ use clap::{Args, ValueHint};
 use super::Exit;
 use super::options::{Depth, Format, Which};
 use crate::atomic;
+use crate::old_session::trace::Turns;
 use crate::output;
-use crate::session::trace::Turns;
 
 #[derive(Args, Debug)]
 pub struct Timeline {

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Exit;
 use super::options::{ExitZero, Format, Stall, Which, prose};
-use crate::diagnosis::Verdict;
 use crate::inspect::watch::watch;
+use crate::old_diagnosis::Verdict;
 use crate::output::{json, status_line, text};
 use crate::util::inert::inert;
 use crate::util::time::Time;

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 use super::load::{self, Reading};
-use crate::diagnosis::SessionInfo;
+use crate::old_diagnosis::SessionInfo;
 use crate::rollout::{Body, Header, Record, Rollout, Source, digest, find};
 use crate::util::time::Time;
 

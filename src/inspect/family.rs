@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use super::{Catalog, Reading, load};
-use crate::diagnosis::{Log, awaits_agents, with_room};
+use crate::old_diagnosis::{Log, awaits_agents, with_room};
 use crate::util::parallel;
 
 /// Whether a log's verdict depends on its children's.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Catalog, Observer, Reading, family, load};
-use crate::diagnosis::Log;
+use crate::old_diagnosis::Log;
 use crate::rollout::{Rollout, Source, find};
 use crate::util::time::Time;
 

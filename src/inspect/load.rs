@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::diagnosis::{Log, Patience};
+use crate::old_diagnosis::{Log, Patience};
+use crate::old_session::Session;
 use crate::rollout::{self, Body, Context, Form, Header, Mangled, Reader, Record, Rollout};
-use crate::session::Session;
 
 /// How far before the window a policy is looked for. Codex writes one with each turn and each
 /// compaction, so a real file has one well within this.
@@ -202,7 +202,7 @@ fn find_context(
     reading: Reading,
 ) -> Result<(Option<Context>, bool)> {
     // Only the policy tells an approval from a command, so then no distance is too far.
-    let decides = crate::diagnosis::hinges_on_policy(&log.session, first.as_ref());
+    let decides = crate::old_diagnosis::hinges_on_policy(&log.session, first.as_ref());
     // Settings hold for a whole turn, so where many files are read, a session's only turn need not be searched.
     let last_turn = log.session.turn.as_ref().and_then(|turn| turn.id.as_ref());
     if reading.window == Some(Reading::BRIEF)

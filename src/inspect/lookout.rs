@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use crate::codex;
-use crate::diagnosis::{Live, Log, Writer};
+use crate::old_diagnosis::{Live, Log, Writer};
 use crate::os::{self, Process, WrittenFile, WrittenFiles};
 use crate::rollout::find;
 use crate::util::time::Time;

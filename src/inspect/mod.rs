@@ -31,7 +31,7 @@ pub use target::{Found, Target};
 
 use crate::codex::config::Config;
 use crate::codex::debug_log;
-use crate::diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
+use crate::old_diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
 use crate::rollout::{Source, find};
 use crate::state::State;
 use crate::util::time::Time;
@@ -68,7 +68,7 @@ impl Inspection {
             .filter(|turn| !turn.inherited);
         self.verdict.steps.extend(
             turn.filter(|_| self.verdict.status == Status::Completed)
-                .map(diagnosis::last_steps)
+                .map(old_diagnosis::last_steps)
                 .unwrap_or_default(),
         );
     }
@@ -136,7 +136,7 @@ impl Inspector {
     /// The verdict, without `changes`. It is the one that `hangpoint run` saved, if that is still the last word.
     fn judge(&self, log: &mut Log) -> Verdict {
         let evidence = self.gather(log);
-        let verdict = diagnosis::diagnose(log, &evidence);
+        let verdict = old_diagnosis::diagnose(log, &evidence);
         match (evidence.writer, self.state.saved_for(log)) {
             (Writer::Gone, Some(saved)) => verdict.with_saved(saved),
             _ => verdict,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::entry::{Entry, Name};
 use super::{Inspector, Reading, load};
-use crate::diagnosis::{self, Log, SessionInfo, Verdict};
+use crate::old_diagnosis::{self, Log, SessionInfo, Verdict};
 use crate::rollout::find;
 
 /// How many earlier sessions are looked through.
@@ -70,7 +70,7 @@ impl Inspector {
 
     /// Sessions with equal settings share them.
     fn settings_if_completed(&self, log: &Log) -> Option<Arc<SessionInfo>> {
-        let settings = diagnosis::has_completed(log).then(|| diagnosis::settings(log))?;
+        let settings = old_diagnosis::has_completed(log).then(|| old_diagnosis::settings(log))?;
         let mut known = self.settings.lock();
         Some(known.get(&settings).cloned().unwrap_or_else(|| {
             let shared = Arc::new(settings);

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 
 use super::{Inspection, Inspector, Observer, Target, load};
 use crate::atomic;
-use crate::diagnosis::Log;
+use crate::old_diagnosis::Log;
+use crate::old_session::{Era, Session};
 use crate::rollout::skeleton::{Draft, Skeleton};
 use crate::rollout::{Body, Record};
-use crate::session::{Era, Session};
 use crate::util::parallel;
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::{Catalog, Inspector, load};
 use crate::codex::config::Config;
-use crate::diagnosis::{
+use crate::old_diagnosis::{
     Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged,
 };
 use crate::os::Activity;

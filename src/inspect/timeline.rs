@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Inspection, Inspector, Observer, Reading, Target, load};
-use crate::diagnosis::{
+use crate::old_diagnosis::{
     HangPoint, Kind, Log, SCHEMA, SessionInfo, Status, StepInfo, StepOutcome, Verdict,
 };
+use crate::old_session::Session;
+use crate::old_session::trace::{self, Pursuit, Tracer, TurnTrace, Turns};
 use crate::rollout::{Mark, Record};
 use crate::say;
-use crate::session::Session;
-use crate::session::trace::{self, Pursuit, Tracer, TurnTrace, Turns};
 use crate::util::parallel;
 use crate::util::sentence::{Count, Sentence};
 use crate::util::time::{self, Time, between};

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::lookout::Lookout;
 use super::{Catalog, Follower, Found, Inspector, Pace, Target};
-use crate::diagnosis::{Evidence, Patience, Status, Verdict, Writer, diagnose};
+use crate::old_diagnosis::{Evidence, Patience, Status, Verdict, Writer, diagnose};
 use crate::os;
 use crate::rollout::find;
 use crate::util::time::Time;

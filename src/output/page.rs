@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::diagnosis::Status;
+use crate::old_diagnosis::Status;
 use crate::util::inert::inert;
 
 pub const PLAIN: Style = Style::new();

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::codex::config::{Config, HookEvent};
-use crate::diagnosis::{
+use crate::old_diagnosis::{
     self, Cause, Confidence, EndedBy, Kind, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
     Verdict, WaitEnd,
 };
@@ -138,11 +138,11 @@ impl Report {
                 redact::command_shape
             })
         };
-        let point = |point: &diagnosis::HangPoint| HangPoint {
+        let point = |point: &old_diagnosis::HangPoint| HangPoint {
             command: command(&point.command),
             ..HangPoint::without_command(point)
         };
-        let step = |step: &diagnosis::StepInfo| Step {
+        let step = |step: &old_diagnosis::StepInfo| Step {
             at: step.at,
             seconds: step.seconds,
             tool: redact::tool(&step.tool),
@@ -204,8 +204,8 @@ impl Session {
 }
 
 impl HangPoint {
-    fn without_command(point: &diagnosis::HangPoint) -> Self {
-        let process = |process: &diagnosis::ProcessInfo| Process {
+    fn without_command(point: &old_diagnosis::HangPoint) -> Self {
+        let process = |process: &old_diagnosis::ProcessInfo| Process {
             pid: process.pid,
             parent: process.parent,
             program: redact::program(&process.command),
@@ -240,7 +240,7 @@ impl HangPoint {
 }
 
 impl Change {
-    fn new(change: &diagnosis::Change) -> Self {
+    fn new(change: &old_diagnosis::Change) -> Self {
         let allow = match change.field {
             Setting::CodexVersion => redact::version,
             Setting::Model => redact::model,

@@ -6,8 +6,8 @@ use comfy_table::{ColumnConstraint, Table, Width, presets};
 use unicode_width::UnicodeWidthStr;
 
 use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
-use crate::diagnosis::{Kind, Status, Verdict};
 use crate::inspect::scan::Scan;
+use crate::old_diagnosis::{Kind, Status, Verdict};
 use crate::util::parallel;
 use crate::util::sentence::Count;
 use crate::util::time::Time;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::page::{BAD, BOLD, DIM, DOUBTFUL, PLAIN, Page, fit, style_of};
 use super::words::{clock, label, outcome, span, title};
 use crate::inspect::timeline::{Row, Timeline, Totals, TurnTimeline};
-use crate::session::trace::{Pursuit, condense};
+use crate::old_session::trace::{Pursuit, condense};
 use crate::util::sentence::Count;
 use crate::util::time;
 

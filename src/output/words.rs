@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::diagnosis::{EndedBy, Setting, Status, StepOutcome};
+use crate::old_diagnosis::{EndedBy, Setting, Status, StepOutcome};
 use crate::util::time::{self, Time};
 
 pub fn title(status: Status) -> String {

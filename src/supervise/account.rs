@@ -2,7 +2,7 @@
 
 use super::Request;
 use super::streams::{MARK, Outlet};
-use crate::diagnosis::{EndedBy, ProcessInfo, Run, Verdict};
+use crate::old_diagnosis::{EndedBy, ProcessInfo, Run, Verdict};
 use crate::os::quote;
 use crate::output::{text, words};
 use crate::say;

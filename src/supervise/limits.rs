@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::diagnosis::{Allowance, EndedBy, HangPoint, Kind};
+use crate::old_diagnosis::{Allowance, EndedBy, HangPoint, Kind};
 use crate::util::time::Time;
 
 const COMMAND: Duration = Duration::from_secs(30 * 60);

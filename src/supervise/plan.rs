@@ -11,7 +11,7 @@ use super::{Limits, Stdin};
 use crate::codex::Role;
 use crate::codex::arguments::{Arguments, Subcommand};
 use crate::codex::program::{Offered, Program};
-use crate::diagnosis::Patience;
+use crate::old_diagnosis::Patience;
 
 #[derive(Debug)]
 pub struct Request {

@@ -1,11 +1,11 @@
 //! Reading back from the rollout what policy is really in force.
 
 use crate::codex::Role;
-use crate::diagnosis::Log;
 use crate::inspect::Observer;
+use crate::old_diagnosis::Log;
+use crate::old_session::Session;
 use crate::rollout::{Body, Context, Record, Source};
 use crate::say;
-use crate::session::Session;
 use crate::util::sentence::{Private, Sentence};
 
 pub struct Readback {

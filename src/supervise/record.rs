@@ -11,7 +11,7 @@ use super::run::{REFUSED, TIMED_OUT};
 use super::streams::Outlet;
 use super::watchdog::Ending;
 use crate::atomic;
-use crate::diagnosis::{EndedBy, Run, SessionInfo, Status, Verdict};
+use crate::old_diagnosis::{EndedBy, Run, SessionInfo, Status, Verdict};
 use crate::os::Stop;
 use crate::output::{json, status_line};
 use crate::say;

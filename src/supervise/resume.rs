@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::codex::Role;
 use crate::codex::arguments::Arguments;
-use crate::diagnosis::{Patience, SessionInfo, session_info};
 use crate::inspect::{Catalog, Entry, Reading, load};
+use crate::old_diagnosis::{Patience, SessionInfo, session_info};
 use crate::rollout::Source;
 
 pub struct Resumed {

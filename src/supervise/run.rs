@@ -15,7 +15,7 @@ use super::version;
 use super::watchdog::{Ending, Launch, Owner, supervise};
 use crate::codex::arguments::Arguments;
 use crate::codex::program::Program;
-use crate::diagnosis::{self, EndedBy, Evidence, SessionInfo, Status, Verdict, Writer};
+use crate::old_diagnosis::{self, EndedBy, Evidence, SessionInfo, Status, Verdict, Writer};
 use crate::os::{self, Guard, Stop};
 use crate::say;
 use crate::util::sentence::{Private, Sentence};
@@ -133,7 +133,7 @@ impl Runner<'_> {
         Early {
             by,
             code,
-            verdict: diagnosis::failed(self.session(), why, None).into(),
+            verdict: old_diagnosis::failed(self.session(), why, None).into(),
         }
     }
 
@@ -226,9 +226,9 @@ impl Runner<'_> {
 
     fn input_never_ended(&self, by: EndedBy) -> Early {
         let evidence = Evidence::new(Time::now(), self.request.patience, Writer::Gone);
-        let verdict = diagnosis::diagnose_unlogged(
+        let verdict = old_diagnosis::diagnose_unlogged(
             self.session(),
-            diagnosis::Launch::ReadingInput,
+            old_diagnosis::Launch::ReadingInput,
             self.started,
             &evidence,
         );
@@ -278,7 +278,7 @@ impl Runner<'_> {
             let patience = if is_in_time {
                 limits
                     .idle
-                    .map_or(Duration::MAX, diagnosis::Allowance::span)
+                    .map_or(Duration::MAX, old_diagnosis::Allowance::span)
             } else {
                 Duration::from_millis(500)
             };

@@ -11,14 +11,14 @@ use super::watchdog::Launch;
 use crate::codex;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
-use crate::diagnosis::{
+use crate::inspect::{Catalog, Follower, Inspector, Reading};
+use crate::old_diagnosis::{
     self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer,
 };
-use crate::inspect::{Catalog, Follower, Inspector, Reading};
+use crate::old_session::{Ending, Turn};
 use crate::os::{self, Process};
 use crate::rollout::{Source, find};
 use crate::say;
-use crate::session::{Ending, Turn};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
@@ -187,7 +187,8 @@ impl View {
             id: self.session_id(),
             ..SessionInfo::unlogged(self.started, Some(&self.folder))
         };
-        self.log().map_or_else(unlogged, diagnosis::session_info)
+        self.log()
+            .map_or_else(unlogged, old_diagnosis::session_info)
     }
 
     fn evidence(&self, writer: Writer) -> Evidence {
@@ -229,18 +230,23 @@ impl View {
                 console.has_worked || self.is_ephemeral && console.session_id.is_some()
             });
             let launch = if is_at_work && self.log().is_none() {
-                diagnosis::Launch::Ephemeral
+                old_diagnosis::Launch::Ephemeral
             } else {
-                diagnosis::Launch::Starting
+                old_diagnosis::Launch::Starting
             };
-            return diagnosis::diagnose_unlogged(self.session(), launch, self.started, &evidence);
+            return old_diagnosis::diagnose_unlogged(
+                self.session(),
+                launch,
+                self.started,
+                &evidence,
+            );
         };
-        let mut verdict = diagnosis::diagnose(log, &evidence);
+        let mut verdict = old_diagnosis::diagnose(log, &evidence);
         if matches!(
             verdict.status,
             Status::Completed | Status::Failed | Status::Interrupted
         ) {
-            let lingering = diagnosis::slow_exit(log, &evidence);
+            let lingering = old_diagnosis::slow_exit(log, &evidence);
             verdict.hang_point = lingering.or(verdict.hang_point);
         }
         verdict
@@ -249,9 +255,9 @@ impl View {
     pub fn after_exit(&self, code: i32) -> Verdict {
         let console = self.console();
         let mut verdict = match self.own_turn() {
-            Some((log, _)) => diagnosis::diagnose(log, &self.evidence(Writer::Gone)),
+            Some((log, _)) => old_diagnosis::diagnose(log, &self.evidence(Writer::Gone)),
             None if code == 0 => Verdict::new(Status::Completed, self.session()),
-            None => diagnosis::failed(
+            None => old_diagnosis::failed(
                 self.session(),
                 say!("Codex exited with code {} and logged no turn", code),
                 None,
@@ -270,11 +276,11 @@ impl View {
     pub fn failed(&self, why: Sentence) -> Verdict {
         let steps = self
             .own_turn()
-            .map(|(log, _)| diagnosis::diagnose(log, &self.evidence(Writer::Gone)).steps)
+            .map(|(log, _)| old_diagnosis::diagnose(log, &self.evidence(Writer::Gone)).steps)
             .unwrap_or_default();
         Verdict {
             steps,
-            ..diagnosis::failed(self.session(), why, None)
+            ..old_diagnosis::failed(self.session(), why, None)
         }
     }
 

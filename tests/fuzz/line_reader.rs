@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use hangpoint::diagnosis::{Evidence, Patience, Writer, diagnose};
+use hangpoint::old_diagnosis::{Evidence, Patience, Writer, diagnose};
 use hangpoint::inspect::{Observer, Reading, load_stream};
 use hangpoint::output::{markdown::Markdown, report::Report, text};
 use hangpoint::rollout::{Record, skeleton::Skeleton};
-use hangpoint::session::Session;
-use hangpoint::session::trace::{Tracer, Turns};
+use hangpoint::old_session::Session;
+use hangpoint::old_session::trace::{Tracer, Turns};
 use hangpoint::util::time::Time;
 
 struct Both(Skeleton, Tracer);

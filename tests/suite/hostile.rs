@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use hangpoint::diagnosis::Patience;
 use hangpoint::inspect::Inspector;
 use hangpoint::inspect::scan::Filter;
+use hangpoint::old_diagnosis::Patience;
 use serde_json::json;
 
 use crate::scratch::{Launch, Scratch, is, mentions};

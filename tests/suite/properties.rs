@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use hangpoint::diagnosis::{Evidence, Log, Patience, Status, Verdict, Writer, diagnose};
 use hangpoint::inspect::{Reading, load, load_stream};
+use hangpoint::old_diagnosis::{Evidence, Log, Patience, Status, Verdict, Writer, diagnose};
 use hangpoint::util::time::Time;
 use proptest::prelude::*;
 use serde_json::{Value, json};

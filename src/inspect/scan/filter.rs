@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnosis::SessionInfo;
+use crate::old_diagnosis::SessionInfo;
 use crate::util::time::Time;
 
 #[derive(Clone, Debug, Default)]

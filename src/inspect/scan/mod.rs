@@ -17,7 +17,7 @@ pub use filter::{Filter, Folder};
 
 use super::entry::{Identity, Name};
 use super::{Inspector, Reading, load};
-use crate::diagnosis::{Log, Status, Verdict};
+use crate::old_diagnosis::{Log, Status, Verdict};
 use crate::rollout::{NotARollout, find};
 use crate::util::parallel;
 use crate::util::time::Time;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::cells::{Narrowed, narrow};
 use super::{Case, View};
 use crate::codex::config::HookEvent::{PermissionRequest, PostToolUse, PreToolUse};
-use crate::diagnosis::{Cause, Confidence, HangPoint, Kind};
+use crate::old_diagnosis::{Cause, Confidence, HangPoint, Kind};
+use crate::old_session::{Link, PastEnd, Session, Stage, Step, Task, Turn};
 use crate::rollout::{
     Action, Call, Context, Finished, Handle, Invocation, Mark, Work, is_confining,
 };
 use crate::say;
-use crate::session::{Link, PastEnd, Session, Stage, Step, Task, Turn};
 use crate::util::sentence::{Count, Private, excerpt};
 use crate::util::time::between;
 
@@ -439,7 +439,7 @@ fn or_held_up(
         )
     });
     let in_windows_sandbox =
-        is_confining(sandbox) && crate::diagnosis::session_info(case.log).is_windows();
+        is_confining(sandbox) && crate::old_diagnosis::session_info(case.log).is_windows();
     let set_up = (in_windows_sandbox && is_open && point.kind == Kind::Command).then(|| {
         say!(
             "The Windows sandbox's set-up, which can take minutes before the command starts. \

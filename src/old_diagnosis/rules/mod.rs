@@ -12,9 +12,9 @@ mod repeats;
 
 use super::{Confidence, Evidence, HangPoint, Kind, Log, live};
 use crate::codex::config::{Hook, HookEvent};
+use crate::old_session::{Era, PastEnd, Turn};
 use crate::rollout::Context;
 use crate::say;
-use crate::session::{Era, PastEnd, Turn};
 use crate::util::sentence::Sentence;
 use crate::util::time::{Time, between};
 pub use agents::awaits_agents;

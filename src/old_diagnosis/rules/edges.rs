@@ -5,10 +5,10 @@ use crate::codex::config::HookEvent::{
     SessionStart, Stop, SubagentStart, SubagentStop, UserPromptSubmit,
 };
 use crate::codex::config::{Config, Hook, HookEvent};
-use crate::diagnosis::{Cause, Confidence, Evidence, HangPoint, Kind, Log};
+use crate::old_diagnosis::{Cause, Confidence, Evidence, HangPoint, Kind, Log};
+use crate::old_session::{Arrival, Era, PastEnd, Stage};
 use crate::rollout::{Mark, Phase, Source};
 use crate::say;
-use crate::session::{Arrival, Era, PastEnd, Stage};
 use crate::util::sentence::{Private, Sentence};
 
 /// The log has a header and no turn of its own.

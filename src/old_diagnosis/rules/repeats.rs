@@ -2,9 +2,9 @@
 
 use super::Case;
 use crate::codex::config::HookEvent;
-use crate::diagnosis::{Confidence, HangPoint, Kind};
+use crate::old_diagnosis::{Confidence, HangPoint, Kind};
+use crate::old_session::Repeated;
 use crate::say;
-use crate::session::Repeated;
 use crate::util::sentence::Count;
 
 pub fn looping(case: &Case<'_>) -> Option<HangPoint> {

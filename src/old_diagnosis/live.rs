@@ -6,10 +6,10 @@ use super::branches::{Branch, Owner};
 use super::rules::Case;
 use super::{Cause, Confidence, HangPoint, Kind, Live, ProcessInfo, Writer};
 use crate::codex::config::{Hook, HookEvent};
+use crate::old_session::Stage;
 use crate::os::Activity;
 use crate::rollout::{Handle, Invocation};
 use crate::say;
-use crate::session::Stage;
 use crate::util::sentence::{Count, Private, Sentence};
 use crate::util::time::{Time, between};
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Case, View, before_first_turn};
-use crate::diagnosis::{Confidence, HangPoint, Kind, Log};
+use crate::old_diagnosis::{Confidence, HangPoint, Kind, Log};
+use crate::old_session::{PastEnd, Stage, Step, Turn};
 use crate::rollout::{Action, Source};
 use crate::say;
-use crate::session::{PastEnd, Stage, Step, Turn};
 use crate::util::sentence::{Count, Id};
 use crate::util::time::Time;
 
@@ -126,7 +126,7 @@ fn child_point(parent: &Case<'_>, child: &Log) -> Option<HangPoint> {
         ..*parent
     };
     (turn.is_waiting() || with_the_parent)
-        .then(|| crate::diagnosis::with_room(|| case.hang_point()))
+        .then(|| crate::old_diagnosis::with_room(|| case.hang_point()))
 }
 
 fn without_a_waiting_child(case: &Case<'_>, step: Option<&Step>, children: &[&Log]) -> HangPoint {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::{Case, View};
 use crate::codex::config::HookEvent::{PostCompact, PreCompact, PreModelRequest, Stop};
 use crate::codex::debug_log::Purpose;
-use crate::diagnosis::{Cause, Confidence, HangPoint, Kind};
+use crate::old_diagnosis::{Cause, Confidence, HangPoint, Kind};
+use crate::old_session::{Era, PastEnd, Stage};
 use crate::rollout::Usage;
 use crate::say;
-use crate::session::{Era, PastEnd, Stage};
 use crate::util::sentence::Count;
 use crate::util::time::between;
 

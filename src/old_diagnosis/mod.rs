@@ -27,9 +27,9 @@ pub use steps::last_steps;
 pub use unlogged::{Launch, diagnose_unlogged};
 pub use verdict::*;
 
+use crate::old_session::{Ending, Past, PastEnd, Turn};
 use crate::rollout::{AbortReason, Context, Source};
 use crate::say;
-use crate::session::{Ending, Past, PastEnd, Turn};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 use rules::{Case, View};

@@ -1,8 +1,8 @@
 //! Calls as a verdict shows them.
 
 use super::{StepInfo, StepOutcome, UnansweredCall};
+use crate::old_session::{Step, Turn};
 use crate::rollout::{Call, Outcome};
-use crate::session::{Step, Turn};
 
 /// How many of a turn's last calls a verdict lists.
 const SHOWN: usize = 10;

@@ -1,8 +1,8 @@
 //! What the reader of a verdict should know besides it.
 
 use super::{Evidence, Log, Status, Writer};
+use crate::old_session::MOST_PAST;
 use crate::say;
-use crate::session::MOST_PAST;
 use crate::util::sentence::{Count, Sentence};
 
 pub fn of(log: &Log, status: Status, evidence: &Evidence) -> Vec<Sentence> {

@@ -1,9 +1,9 @@
 //! A turn that ended with an error, or with nothing.
 
 use super::{SessionInfo, Status, TurnError, Verdict};
+use crate::old_session::{Ending, Stage, Turn};
 use crate::rollout::Phase;
 use crate::say;
-use crate::session::{Ending, Stage, Turn};
 use crate::util::sentence::Sentence;
 
 /// The verdict on a run that went wrong in a way that no turn shows.

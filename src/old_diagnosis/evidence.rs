@@ -7,9 +7,9 @@ use super::Patience;
 use crate::codex::config::Config;
 use crate::codex::console::Console;
 use crate::codex::debug_log::Requests;
+use crate::old_session::Session;
 use crate::os::Process;
 use crate::rollout::{Header, Reader};
-use crate::session::Session;
 use crate::util::time::Time;
 
 /// A rollout as far as it was read, with those of its sub-agents.
