@@ -14,6 +14,7 @@ pub mod atomic;
 pub mod cli;
 pub mod codex;
 pub mod inspect;
+pub mod model;
 pub mod old_diagnosis;
 pub mod old_session;
 pub mod os;

@@ -137,6 +137,11 @@ pub fn sleeps(script: &str) -> Option<Duration> {
     durations_after(script, &["sleep", "start-sleep"]).reduce(Duration::saturating_add)
 }
 
+/// How long a command says that it may take, by sleeping or with `timeout`.
+pub fn declared_wait(script: &str) -> Option<Duration> {
+    sleeps(script).max(timeout(script))
+}
+
 /// The limit that a command sets itself with `timeout`.
 pub fn timeout(script: &str) -> Option<Duration> {
     durations_after(script, &["timeout"]).max()

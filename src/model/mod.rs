@@ -1,0 +1,28 @@
+//! What any agent's log and configuration mean: records, calls, outcomes, policies, hooks and
+//! servers.
+//!
+//! Nothing here does I/O or knows how an agent spells these things.
+
+mod call;
+mod config;
+mod console;
+mod header;
+mod output;
+mod platform;
+mod record;
+mod requests;
+mod role;
+mod settings;
+mod usage;
+
+pub use call::{Action, Call, Cell, Handle, Invocation, Order, Reach};
+pub use config::{Config, Hook, HookEvent, Server};
+pub use console::Console;
+pub use header::{Client, Header, Source};
+pub use output::{Finished, Outcome, Output, Printed, Work};
+pub use platform::Platform;
+pub use record::{AbortReason, Body, Detail, Mark, Phase, Record, Review, UserItem};
+pub use requests::{Purpose, Requests};
+pub use role::Role;
+pub use settings::{ApprovalPolicy, Approver, Named, Sandbox, Settings};
+pub use usage::{Failure, FailureKind, Quota, Reset, Usage};

@@ -1,0 +1,69 @@
+//! The settings in force for a turn.
+
+/// The folder, the model and the policies of a turn. Each is unknown where the log does not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub cwd: Option<String>,
+    pub model: Option<String>,
+    pub sandbox: Option<Named<Sandbox>>,
+    pub approval_policy: Option<Named<ApprovalPolicy>>,
+    pub approver: Approver,
+}
+
+/// A policy, with the agent's own name for it. The name is only ever shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Named<T> {
+    pub meaning: T,
+    pub name: String,
+}
+
+/// What an agent's commands may touch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sandbox {
+    ReadOnly,
+    WorkspaceWrite,
+    FullAccess,
+    /// One that something else enforces, or that hangpoint does not know.
+    Other,
+}
+
+/// When an agent asks for an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ApprovalPolicy {
+    Never,
+    /// For what goes beyond the sandbox.
+    WhenNeeded,
+    /// For everything but known readers.
+    Always,
+}
+
+/// Who decides on an approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Approver {
+    #[default]
+    Person,
+    Model,
+}
+
+impl Settings {
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        self.sandbox.as_ref().map(|named| named.meaning)
+    }
+
+    pub fn approval_policy(&self) -> Option<ApprovalPolicy> {
+        self.approval_policy.as_ref().map(|named| named.meaning)
+    }
+
+    /// Whether the agent may ask for approvals. An unknown policy counts as yes.
+    pub fn may_ask(&self) -> bool {
+        self.approval_policy() != Some(ApprovalPolicy::Never)
+    }
+
+    /// Whether commands run in the agent's own sandbox.
+    pub fn is_confined(&self) -> bool {
+        matches!(
+            self.sandbox(),
+            Some(Sandbox::ReadOnly | Sandbox::WorkspaceWrite)
+        )
+    }
+}
