@@ -13,6 +13,7 @@
 pub mod atomic;
 pub mod cli;
 pub mod codex;
+pub mod contract;
 pub mod inspect;
 pub mod model;
 pub mod old_diagnosis;
