@@ -15,6 +15,7 @@ pub mod cli;
 pub mod codex;
 pub mod contract;
 pub mod inspect;
+pub mod jsonl;
 pub mod model;
 pub mod old_diagnosis;
 pub mod old_session;

@@ -3,6 +3,7 @@
 //!
 //! This is the only home of `cfg(os)`, and it knows nothing of Codex.
 
+mod map;
 #[cfg(not(target_os = "linux"))]
 mod sysinfo_table;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -37,6 +38,7 @@ pub use files::{
     SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at,
     room_for_threads, survive_truncated_maps,
 };
+pub use map::Map;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use system::{
