@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, HangPoint, Run, SCHEMA, StepInfo, UnansweredCall};
-use crate::model::Platform;
+use crate::model::{FailureKind, Platform};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
@@ -75,6 +75,9 @@ pub struct TurnError {
     pub message: Option<String>,
     /// The agent's name for the error, such as `usage_limit_exceeded`.
     pub code: Option<String>,
+    /// What kind of error it is, where that is known.
+    #[serde(default)]
+    pub cause: Option<FailureKind>,
     /// When a usage limit resets.
     pub resets_at: Option<Time>,
     pub advice: Vec<Sentence>,

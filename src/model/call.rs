@@ -44,6 +44,8 @@ pub enum Order {
 pub struct Invocation {
     pub tool: String,
     pub action: Action,
+    /// The folder that a command runs in, if the arguments name one.
+    pub folder: Option<String>,
     /// When the agent gives up on the work, as the arguments say.
     pub timeout: Option<Duration>,
     /// When the agent answers even if the work goes on.
@@ -173,6 +175,7 @@ impl Invocation {
         Self {
             tool: tool.to_owned(),
             action,
+            folder: None,
             timeout: None,
             yields_after: None,
             is_partial: false,

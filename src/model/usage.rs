@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use chrono::{NaiveDate, NaiveTime};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::util::time::Time;
 
@@ -31,7 +33,7 @@ pub enum Quota {
 /// An error that the agent has logged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    pub kind: FailureKind,
+    pub kind: Option<FailureKind>,
     pub message: Option<String>,
     /// The agent's own name for the error.
     pub code: Option<String>,
@@ -40,7 +42,21 @@ pub struct Failure {
 }
 
 /// What kind of error ended a turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum FailureKind {
     /// A usage window is full, and will reset.
     UsageLimit,
@@ -52,7 +68,6 @@ pub enum FailureKind {
     Login,
     /// The provider refuses the request as it is.
     BadRequest,
-    Unknown,
 }
 
 /// A time as an error message gives it.
