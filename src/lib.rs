@@ -23,6 +23,7 @@ pub mod os;
 pub mod output;
 pub mod redact;
 pub mod rollout;
+pub mod session;
 pub mod state;
 pub mod supervise;
 pub mod util;
