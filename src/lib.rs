@@ -14,6 +14,7 @@ pub mod atomic;
 pub mod cli;
 pub mod codex;
 pub mod contract;
+pub mod diagnosis;
 pub mod inspect;
 pub mod jsonl;
 pub mod model;

@@ -155,11 +155,15 @@ impl Call {
         !self.invocations.is_empty() && self.invocations.iter().all(test)
     }
 
-    /// How long the call says that it may take, by its timeouts, sleeps and timers together.
+    /// How long the call says that it may take, by its timeouts, sleeps and timers together, or by its yield.
     pub fn declared(&self) -> Option<Duration> {
         let timer = self.cell.as_ref().and_then(|cell| cell.timer);
         let waits = self.invocations.iter().filter_map(Invocation::declared);
-        waits.chain(timer).reduce(Duration::saturating_add)
+        let cell_yield = self.cell.as_ref().and_then(|cell| cell.yields_after);
+        waits
+            .chain(timer)
+            .reduce(Duration::saturating_add)
+            .max(cell_yield)
     }
 
     /// About how many bytes it holds.

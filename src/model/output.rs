@@ -57,15 +57,12 @@ pub struct Printed<'a> {
 }
 
 impl<'a> Printed<'a> {
-    /// How many bytes of each end of a long text a decoder has to keep.
-    pub const END: usize = 16 << 10;
-
     /// The text that `decode` makes of `json`.
     pub fn new(json: Json<'a>, decode: fn(Json<'_>) -> String) -> Self {
         Self { json, decode }
     }
 
-    /// The tool's own text, without the agent's status lines. A long one lacks its middle.
+    /// The tool's own text, without the agent's status lines. Of a giant one, only the end.
     pub fn text(&self) -> String {
         (self.decode)(self.json)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::account::AT_ONCE;
 use super::ledger::Ledger;
-use super::progress::{Progress, Repeated};
+use super::progress::{Progress, Repeat, Repeated, identity};
 use super::running::Running;
 use super::{Ending, Horizon, Part, Sleep, Stage, Step, Turn};
 use crate::model::{
@@ -27,9 +27,6 @@ pub(super) struct Books {
 
 impl Turn {
     pub(super) fn apply(&mut self, record: &Record<'_>, books: &mut Books) {
-        if self.info.start_unseen || record.detail == Detail::ToolEnds {
-            self.raise_detail(record.detail);
-        }
         if !self.is_open() {
             return;
         }
@@ -53,20 +50,16 @@ impl Turn {
         }
     }
 
-    fn raise_detail(&mut self, detail: Detail) {
+    /// Takes in that its writer records at least this much.
+    pub(super) fn raise_detail(&mut self, detail: Detail) {
         self.info.detail = self.info.detail.max(detail);
         self.info.has_true_durations |= self.info.is_marked();
     }
 
-    fn book_ended_repeat(
-        &self,
-        mut repeat: super::Repeat,
-        record: &Record<'_>,
-        ledger: &mut Ledger,
-    ) {
+    fn book_ended_repeat(&self, mut repeat: Repeat, record: &Record<'_>, ledger: &mut Ledger) {
         // Tries that came good with nothing changed were asking after something.
         if let (Repeated::Call { call, .. }, Body::Output(output)) = (&repeat.what, &record.body) {
-            let identity = super::progress::identity::of_call;
+            let identity = identity::of_call;
             let is_the_same = self
                 .recent
                 .back()
@@ -82,7 +75,7 @@ impl Turn {
         match &record.body {
             Body::TurnStarted { id } => {
                 self.id.clone_from(id);
-                self.raise_detail(Detail::Turns);
+                self.raise_detail(record.detail);
             }
             // Without markers, new settings after the answer are a compaction's or the next turn's.
             Body::Settings(_) if self.ends_unmarked() => self.complete(None, self.last_at, ledger),

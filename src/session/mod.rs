@@ -247,6 +247,9 @@ impl Session {
             Body::RolledBack => self.take_back(),
             _ => {}
         }
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.info.start_unseen) {
+            turn.raise_detail(record.detail);
+        }
         if !matches!(
             record.body,
             Body::Other | Body::Header(_) | Body::RolledBack | Body::Running(_)

@@ -48,9 +48,11 @@ impl Provenance {
 
     pub fn note_record(&mut self, record: &Record<'_>) {
         self.first_at = self.first_at.or(record.mark.at);
-        if self.beginning == Beginning::NothingYet {
-            self.beginning = Beginning::Midway(Detail::Items);
-        }
+        self.beginning = match self.beginning {
+            Beginning::NothingYet => Beginning::Midway(record.detail),
+            Beginning::Midway(known) => Beginning::Midway(known.max(record.detail)),
+            Beginning::Header => Beginning::Header,
+        };
     }
 
     /// Takes in a header. A session's own repeats, and a fork holds copies of its ancestors'.

@@ -89,11 +89,9 @@ impl Session {
         };
         let Some(turn) = &self.turn else {
             return match (&record.body, self.provenance.beginning) {
-                (Body::TurnStarted { .. }, _) => Some(record.detail),
-                (_, Beginning::Midway(known)) => Some(known.max(unmarked)),
-                (Body::ReviewStarted | Body::Call(_), _) | (_, Beginning::NothingYet) => {
-                    Some(unmarked)
-                }
+                (Body::TurnStarted { .. }, _) | (_, Beginning::NothingYet) => Some(record.detail),
+                (_, Beginning::Midway(known)) => Some(known.max(record.detail)),
+                (Body::ReviewStarted | Body::Call(_), _) => Some(unmarked),
                 _ => is_prompt.then_some(unmarked),
             };
         };

@@ -1,0 +1,423 @@
+//! Which remedies fit a verdict. All advice is chosen by the one table below, and none is given
+//! where nothing fits. A remedy that names a flag, a key or a keystroke is worded by the agent.
+
+mod commands;
+
+use std::sync::Arc;
+
+use super::{AgentKnowledge, Evidence, Log, Writer};
+use crate::contract::{
+    Cause, Confidence, HangPoint, Kind, SessionInfo, Status, TurnError, Verdict,
+};
+use crate::model::{Client, Config, FailureKind, Hook, Platform, Settings};
+use crate::say;
+use crate::util::sentence::Sentence;
+use crate::util::{shell, uuid};
+
+/// Something to try, which each agent words in its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Get a live session out of its hang.
+    Free,
+    /// Go on with a session that nothing has open.
+    Resume,
+    AnswerApproval,
+    /// Decide on approvals without a model's review.
+    SkipApprovalReview,
+    /// Let commands run that a policy refuses.
+    AllowCommands,
+    /// Find out why commands are slow to start.
+    SpeedUpCommands,
+    /// Give pytest a temporary folder that the sandbox does not deny.
+    LetPytestWrite,
+    WidenSandbox,
+    LimitHook,
+    LetStopHookPass,
+    LimitMcpCall,
+    LimitMcpStartup,
+    CheckNetwork,
+    RetrySooner,
+    CompactEarlier,
+    /// Begin a new session, as this one's context is full.
+    StartAfresh,
+    PauseGoal,
+    PollLess,
+    AvoidClosing,
+    KeepAwake,
+    /// Find out why a turn ended with no answer and no error.
+    ReadItsOutput,
+    LogIn,
+}
+
+/// What the advice on one verdict rests on, besides that verdict.
+#[derive(Clone, Debug)]
+pub struct Advisor {
+    pub agent: &'static dyn AgentKnowledge,
+    pub client: Client,
+    pub settings: Arc<Settings>,
+    pub config: Option<Arc<Config>>,
+    /// The name of the session's provider.
+    pub provider: Option<String>,
+    /// The agent's process, if it is alive and serves this session alone.
+    pub pid: Option<u32>,
+    /// Whether a process has, or may have, the session open.
+    is_open: bool,
+    /// Whether somebody who reads the advice could resume the session with it.
+    is_resumable: bool,
+}
+
+/// What one piece of advice is about.
+pub struct Situation<'a> {
+    pub advisor: &'a Advisor,
+    pub session: &'a SessionInfo,
+    pub status: Status,
+    /// `None` for advice on an error or on a whole turn.
+    pub point: Option<&'a HangPoint>,
+}
+
+/// One row of the table.
+enum Advice {
+    /// The same words serve for every agent.
+    Plain(&'static str),
+    OfAgent(Remedy),
+}
+
+use Advice::{OfAgent, Plain};
+
+type Condition = fn(&Situation<'_>) -> bool;
+
+const ADVICE: &[(Condition, Advice)] = &[
+    (
+        |it| it.is_current() && it.status == Status::Hung && !it.is(Kind::Approval),
+        OfAgent(Remedy::Free),
+    ),
+    (|it| it.is(Kind::Approval), OfAgent(Remedy::AnswerApproval)),
+    (
+        |it| it.has(Cause::ApprovalReview),
+        OfAgent(Remedy::SkipApprovalReview),
+    ),
+    (
+        |it| it.is_in_windows_sandbox() && it.command().contains("pytest"),
+        OfAgent(Remedy::LetPytestWrite),
+    ),
+    (
+        |it| it.is_in_windows_sandbox() && it.awaits_sandboxed_work(),
+        OfAgent(Remedy::SpeedUpCommands),
+    ),
+    (
+        |it| it.suspects_a_hook_without_timeout(),
+        OfAgent(Remedy::LimitHook),
+    ),
+    (
+        |it| it.is(Kind::Hook) && it.hook().is_some_and(|hook| hook.timeout().is_some()),
+        Plain("Run the hook by hand to see what it waits for."),
+    ),
+    (
+        |it| it.is(Kind::Loop) && it.hook().is_some(),
+        OfAgent(Remedy::LetStopHookPass),
+    ),
+    (
+        |it| it.has(Cause::AwaitsInput) || it.runs(commands::prompts),
+        Plain(
+            "The command may be waiting for input that nobody can give. Pass it its answers, or a flag such as `--yes` or `-m`.",
+        ),
+    ),
+    (
+        |it| it.runs(commands::pages),
+        Plain("The command may be in a pager or an editor. Set PAGER=cat, or pass `--no-pager`."),
+    ),
+    (
+        |it| it.runs(commands::watches),
+        Plain(
+            "The command watches or follows, and never ends by itself. Ask for a single run, as with `--run` or CI=1.",
+        ),
+    ),
+    (
+        |it| it.runs(commands::serves) && !it.leaves_a_child(),
+        Plain(
+            "The command is a server, and never ends by itself. Start it in another terminal, or detached with its output in a file.",
+        ),
+    ),
+    (
+        |it| it.has(Cause::PipeHeld) || it.leaves_a_child(),
+        Plain(
+            "A background child can hold the command's output open after the command has ended. Redirect it: `… >log 2>&1 &`.",
+        ),
+    ),
+    (
+        |it| it.is(Kind::Loop) && it.was_denied(),
+        OfAgent(Remedy::WidenSandbox),
+    ),
+    (
+        |it| it.is(Kind::Loop) && it.has(Cause::RepeatedCall) && !it.was_denied(),
+        Plain(
+            "The step gives the same result each time. Tell the model so, and what to do instead.",
+        ),
+    ),
+    (
+        |it| it.is(Kind::Command) && it.has(Cause::RepeatedCall),
+        Plain("Check by hand that what the model waits for can still happen."),
+    ),
+    (
+        |it| it.has(Cause::RepeatedCompaction),
+        OfAgent(Remedy::StartAfresh),
+    ),
+    (|it| it.has(Cause::RepeatedTurn), OfAgent(Remedy::PauseGoal)),
+    (|it| it.polls_often(), OfAgent(Remedy::PollLess)),
+    (
+        |it| {
+            it.is(Kind::Subagent)
+                && it
+                    .point
+                    .is_some_and(|point| point.rule == super::rules::CLOSING)
+        },
+        OfAgent(Remedy::AvoidClosing),
+    ),
+    (|it| it.is(Kind::Mcp), OfAgent(Remedy::LimitMcpCall)),
+    (
+        |it| it.has(Cause::McpStartup),
+        OfAgent(Remedy::LimitMcpStartup),
+    ),
+    (
+        |it| it.has(Cause::OpenStdin),
+        Plain(
+            "Close standard input, or give it the null device: `</dev/null`, `<NUL`, or `stdin=subprocess.DEVNULL`.",
+        ),
+    ),
+    (
+        |it| it.has(Cause::ProviderUnreachable),
+        OfAgent(Remedy::CheckNetwork),
+    ),
+    (
+        |it| it.has(Cause::StalledStream),
+        OfAgent(Remedy::RetrySooner),
+    ),
+    (
+        |it| it.is(Kind::Compaction),
+        OfAgent(Remedy::CompactEarlier),
+    ),
+    (
+        |it| it.has(Cause::MachineSlept) || it.has(Cause::StoodStill),
+        OfAgent(Remedy::KeepAwake),
+    ),
+    (|it| it.can_be_resumed(), OfAgent(Remedy::Resume)),
+];
+
+impl Advisor {
+    pub fn new(log: Option<&Log>, evidence: &Evidence) -> Self {
+        let header = log.and_then(Log::header);
+        let live = evidence.live();
+        // A session may be resumed by another client than the one that began it.
+        let is_headless = evidence.console.is_some()
+            || live.is_some_and(|live| evidence.agent.is_headless(&live.agent));
+        let is_own =
+            header.is_some_and(|header| !header.is_skeleton && !header.source.is_subagent());
+        Self {
+            agent: evidence.agent,
+            client: header
+                .filter(|_| !is_headless)
+                .map_or(Client::Headless, |header| header.client),
+            settings: log.and_then(Log::settings).cloned().unwrap_or_default(),
+            config: evidence.config.clone(),
+            provider: header.and_then(|header| header.provider.clone()),
+            pid: live
+                .filter(|live| !live.is_shared)
+                .map(|live| live.agent.pid),
+            is_open: !matches!(evidence.writer, Writer::Gone),
+            // `hangpoint run` prints the command that keeps its own options.
+            is_resumable: is_own && evidence.console.is_none(),
+        }
+    }
+
+    /// The same advisor, once the agent has been ended.
+    pub(super) fn after_the_end(&self) -> Self {
+        Self {
+            pid: None,
+            is_open: false,
+            ..self.clone()
+        }
+    }
+
+    /// Gives the hang points and the error of a verdict the advice that fits them.
+    pub(super) fn advise(&self, verdict: &mut Verdict) {
+        let Verdict {
+            session,
+            status,
+            hang_point,
+            earlier,
+            error,
+            ..
+        } = verdict;
+        let situation = Situation {
+            advisor: self,
+            session,
+            status: *status,
+            point: None,
+        };
+        for point in hang_point.iter_mut().chain(earlier) {
+            point.advice = Situation {
+                point: Some(point),
+                ..situation
+            }
+            .advice();
+        }
+        if let Some(error) = error {
+            error.advice = situation.advice_on(error);
+        }
+    }
+
+    /// A remedy for a whole turn, in the agent's words.
+    pub(super) fn word(&self, remedy: Remedy, verdict: &Verdict) -> Option<Sentence> {
+        Situation {
+            advisor: self,
+            session: &verdict.session,
+            status: verdict.status,
+            point: None,
+        }
+        .word(remedy)
+    }
+}
+
+impl Situation<'_> {
+    fn word(&self, remedy: Remedy) -> Option<Sentence> {
+        self.advisor.agent.remedy(remedy, self)
+    }
+
+    fn advice(&self) -> Vec<Sentence> {
+        let is_healthy =
+            self.is_current() && self.status == Status::Running && !self.has(Cause::OpenStdin);
+        if is_healthy {
+            return Vec::new();
+        }
+        let fitting = ADVICE.iter().filter(|(fits, _)| fits(self));
+        let worded = fitting.filter_map(|(_, advice)| match advice {
+            Plain(text) => Some(say!("{}", *text)),
+            OfAgent(remedy) => self.word(*remedy),
+        });
+        worded.collect()
+    }
+
+    fn advice_on(&self, error: &TurnError) -> Vec<Sentence> {
+        let first = match (error.cause, error.resets_at) {
+            (Some(FailureKind::UsageLimit), Some(time)) => {
+                Some(say!("Wait until the limit resets, at {}.", time))
+            }
+            (Some(FailureKind::UsageLimit), None) => Some(say!("Wait until the limit resets.")),
+            (Some(FailureKind::EmptyBalance), _) => Some(say!(
+                "Add credits to the account, or raise its spending limit."
+            )),
+            (Some(FailureKind::Passing), _) => {
+                Some(say!("Such an error passes. Try again in a few minutes."))
+            }
+            (Some(FailureKind::Login), _) => self.word(Remedy::LogIn),
+            (None, _) if error.message.is_none() => self.word(Remedy::ReadItsOutput),
+            (Some(FailureKind::BadRequest) | None, _) => None,
+        };
+        let mut advice: Vec<_> = first.into_iter().collect();
+        if error
+            .cause
+            .is_some_and(|cause| cause != FailureKind::BadRequest)
+            && self.can_be_resumed()
+        {
+            advice.extend(self.word(Remedy::Resume));
+        }
+        advice
+    }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        self.point.is_some_and(|point| point.kind == kind)
+    }
+
+    pub fn has(&self, cause: Cause) -> bool {
+        self.point.is_some_and(|point| point.cause == Some(cause))
+    }
+
+    /// Whether it is about how the session stands now, and not about an earlier hang.
+    pub fn is_current(&self) -> bool {
+        self.point.is_none_or(|point| point.ended.is_none())
+    }
+
+    pub fn is_on_windows(&self) -> bool {
+        self.session.platform() == Some(Platform::Windows)
+    }
+
+    pub fn is_in_windows_sandbox(&self) -> bool {
+        self.is_on_windows() && self.advisor.settings.is_confined()
+    }
+
+    fn hook(&self) -> Option<&Hook> {
+        self.point?.hook.as_ref()
+    }
+
+    /// The command that is waited for or repeated, or else nothing.
+    fn command(&self) -> &str {
+        let point = self
+            .point
+            .filter(|point| matches!(point.kind, Kind::Command | Kind::Loop));
+        point
+            .and_then(|point| point.command.as_deref())
+            .unwrap_or_default()
+    }
+
+    fn runs(&self, test: fn(&str, &[&str]) -> bool) -> bool {
+        self.is(Kind::Command)
+            && shell::commands(self.command())
+                .any(|words| test(shell::program_name(words[0]), &words[1..]))
+    }
+
+    fn leaves_a_child(&self) -> bool {
+        self.is(Kind::Command) && commands::leaves_a_child(self.command(), self.session.platform())
+    }
+
+    fn awaits_sandboxed_work(&self) -> bool {
+        let has_command = self.point.is_some_and(|point| point.command.is_some());
+        self.is(Kind::Patch)
+            || (has_command
+                && (self.is(Kind::Tool)
+                    || (self.is(Kind::Command) && !self.command().contains("pytest"))))
+    }
+
+    fn was_denied(&self) -> bool {
+        let last_output = self.point.and_then(|point| point.last_output.as_deref());
+        self.advisor.settings.is_confined() && last_output.is_some_and(shell::is_denial)
+    }
+
+    fn suspects_a_hook_without_timeout(&self) -> bool {
+        let Some(point) = self.point else {
+            return false;
+        };
+        let is_unbounded = |hook: &Hook| hook.timeout().is_none();
+        if point.kind == Kind::Hook && point.confidence > Confidence::Low {
+            return point.hook.as_ref().is_none_or(is_unbounded);
+        }
+        point
+            .alternatives
+            .iter()
+            .filter_map(|other| other.hook.as_ref())
+            .any(is_unbounded)
+    }
+
+    /// Whether the model polled many times, and each time after less than a quarter of a minute.
+    fn polls_often(&self) -> bool {
+        let figures = self
+            .point
+            .and_then(|point| point.polls.zip(point.waited_seconds));
+        figures.is_some_and(|(polls, seconds)| polls >= 20 && seconds < 15.0 * polls as f64)
+            && !self.has(Cause::RepeatedCall)
+    }
+
+    fn can_be_resumed(&self) -> bool {
+        let is_over = matches!(
+            self.status,
+            Status::Unfinished | Status::Interrupted | Status::Failed
+        );
+        // Resuming returns to the same full context.
+        let would_loop_again = self.has(Cause::RepeatedCompaction);
+        is_over
+            && self.is_current()
+            && !would_loop_again
+            && !self.advisor.is_open
+            && self.advisor.is_resumable
+            && self.session.id.as_deref().is_some_and(uuid::is_uuid)
+    }
+}

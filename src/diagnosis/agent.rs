@@ -1,0 +1,33 @@
+//! What a diagnosis needs to be told about the agent that it judges.
+
+use super::{Remedy, Situation};
+use crate::jsonl::Format;
+use crate::model::Invocation;
+use crate::os::Process;
+use crate::util::sentence::Sentence;
+
+/// The words and habits of one agent. None of these methods does I/O.
+pub trait AgentKnowledge: Format {
+    /// Its name in a sentence.
+    fn name(&self) -> &'static str {
+        self.log_name().agent
+    }
+
+    /// A remedy in this agent's words, unless there is no way to apply it here.
+    fn remedy(&self, remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence>;
+
+    /// The option that turns its hooks off.
+    fn no_hooks_option(&self) -> &'static str;
+
+    /// The names by which a hook's matcher may know the tool of an invocation.
+    fn hook_names<'a>(&self, invocation: &'a Invocation) -> Vec<&'a str>;
+
+    /// The id of the session whose command a process is, where its environment shows that.
+    fn session_of<'a>(&self, process: &'a Process) -> Option<&'a str>;
+
+    /// Whether the agent runs a process for purposes of its own.
+    fn is_helper(&self, process: &Process) -> bool;
+
+    /// Whether one of its processes runs a single turn for a script, and should then exit.
+    fn is_headless(&self, process: &Process) -> bool;
+}

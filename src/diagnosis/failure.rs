@@ -1,0 +1,90 @@
+//! A turn that ended with an error, or with nothing.
+
+use chrono::{FixedOffset, Local, Offset, TimeZone};
+
+use super::Log;
+use crate::contract::TurnError;
+use crate::model::{FailureKind, Phase, Quota, Reset};
+use crate::say;
+use crate::session::{Ending, Stage, Turn};
+use crate::util::time::Time;
+
+/// Why a turn failed, if it did.
+pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
+    let is_aborted = matches!(turn.ending, Some(Ending::Aborted { .. }));
+    if is_aborted || (turn.error.is_none() && !has_ended_empty(turn)) {
+        return None;
+    }
+    let failure = turn.error.as_ref();
+    let quota = turn.usage.and_then(|usage| usage.quota);
+    // The window may have filled up in an earlier turn.
+    let window_resets_at = log
+        .session
+        .window_resets_at
+        .filter(|time| Some(*time) > turn.last_at);
+    let resets_at = match quota {
+        Some(Quota::WindowFull { resets_at }) => resets_at,
+        _ => window_resets_at,
+    };
+    let is_window_full = resets_at.is_some() || matches!(quota, Some(Quota::WindowFull { .. }));
+    let is_balance_empty = quota == Some(Quota::BalanceEmpty);
+    let cause = match failure {
+        Some(failure) => failure.kind,
+        None if is_window_full => Some(FailureKind::UsageLimit),
+        None if is_balance_empty => Some(FailureKind::EmptyBalance),
+        None => None,
+    };
+    let summary = match cause {
+        Some(FailureKind::UsageLimit) if is_balance_empty => {
+            say!("A usage limit was reached, and the credit balance is empty")
+        }
+        Some(FailureKind::UsageLimit) => say!("A usage limit was reached"),
+        Some(FailureKind::EmptyBalance) => {
+            say!("The credit balance is empty, or a spending limit was reached")
+        }
+        Some(FailureKind::Login) => say!("The provider did not accept the login"),
+        _ if failure.is_some() => say!("The turn ended with an error"),
+        _ => say!("The turn ended with no answer"),
+    };
+    let in_message = || resolve(failure?.reset?, turn.last_at?, log.zone);
+    Some(TurnError {
+        summary,
+        message: failure.and_then(|failure| failure.message.clone()),
+        code: failure.and_then(|failure| failure.code.clone()),
+        cause,
+        resets_at: if cause == Some(FailureKind::UsageLimit) {
+            resets_at.or_else(in_message)
+        } else {
+            None
+        },
+        advice: Vec::new(),
+    })
+}
+
+/// Whether a turn completed with nothing to show. A review, a compaction and the user's own
+/// command need no answer.
+fn has_ended_empty(turn: &Turn) -> bool {
+    let has_answered = match turn.stage {
+        Stage::Said { phase, is_empty } => !is_empty && phase != Some(Phase::Commentary),
+        _ => false,
+    };
+    let has_result = turn.did_chore || turn.ends_unmarked() || has_answered;
+    turn.ending == Some(Ending::Completed { message: None }) && !has_result
+}
+
+/// The instant that a message means which was written at `written_at`. Where the time zone of the
+/// agent's machine is unknown, that is taken to be this machine.
+pub(super) fn resolve(reset: Reset, written_at: Time, zone: Option<FixedOffset>) -> Option<Time> {
+    match reset {
+        Reset::After(wait) => Some(written_at + wait),
+        Reset::Local { date, time } => {
+            let zone =
+                zone.unwrap_or_else(|| written_at.utc().with_timezone(&Local).offset().fix());
+            let today = written_at.utc().with_timezone(&zone).date_naive();
+            let local = zone
+                .from_local_datetime(&date.unwrap_or(today).and_time(time))
+                .single()?;
+            Some(Time::from_unix_seconds(local.timestamp().try_into().ok()?))
+        }
+    }
+}
