@@ -22,7 +22,7 @@ pub mod old_diagnosis;
 pub mod old_session;
 pub mod os;
 pub mod output;
-pub mod redact;
+pub mod privacy;
 pub mod rollout;
 pub mod session;
 pub mod state;

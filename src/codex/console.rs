@@ -90,7 +90,7 @@ impl Console {
         }
         if self.part == Part::Banner {
             let value = |key| Some(line.strip_prefix(key)?.split(' ').next()?.to_owned());
-            let is_known = |sandbox: &String| !crate::redact::sandbox(sandbox).is_withheld();
+            let is_known = |sandbox: &String| !crate::privacy::sandbox(sandbox).is_withheld();
             self.banner.sandbox = value("sandbox: ")
                 .filter(is_known)
                 .or(self.banner.sandbox.take());

@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Formatter};
 use super::report::{Configuration, HangPoint, Report, Step};
 use super::words::{label, outcome, setting, span, title};
 use crate::old_diagnosis::WaitEnd;
-use crate::redact::Shared;
+use crate::privacy::Shared;
 use crate::util::sentence::Count;
 use crate::util::time::Time;
 

@@ -9,7 +9,7 @@ use crate::old_diagnosis::{
     Verdict, WaitEnd,
 };
 use crate::os::Activity;
-use crate::redact::{self, Shared};
+use crate::privacy::{self, Shared};
 use crate::rollout::Platform;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -133,9 +133,9 @@ impl Report {
     pub fn new(verdict: &Verdict, config: Option<&Config>, includes_commands: bool) -> Self {
         let command = |text: &Option<String>| {
             text.as_deref().map(if includes_commands {
-                redact::whole_command
+                privacy::whole_command
             } else {
-                redact::command_shape
+                privacy::command_shape
             })
         };
         let point = |point: &old_diagnosis::HangPoint| HangPoint {
@@ -145,7 +145,7 @@ impl Report {
         let step = |step: &old_diagnosis::StepInfo| Step {
             at: step.at,
             seconds: step.seconds,
-            tool: redact::tool(&step.tool),
+            tool: privacy::tool(&step.tool),
             command: command(&step.command),
             is_poll: step.is_poll,
             outcome: step.outcome,
@@ -159,7 +159,7 @@ impl Report {
             hang_point: verdict.hang_point.as_ref().map(point),
             error: verdict.error.as_ref().map(|error| Error {
                 summary: Shared::of(&error.summary),
-                code: error.code.as_deref().map(redact::error_code),
+                code: error.code.as_deref().map(privacy::error_code),
                 resets_at: error.resets_at,
             }),
             earlier: verdict.earlier[verdict.earlier.len().saturating_sub(MOST)..]
@@ -183,20 +183,20 @@ fn sentences(all: &[Sentence]) -> Vec<Shared> {
 impl Session {
     fn new(session: &SessionInfo) -> Self {
         Self {
-            codex_version: session.codex_version.as_deref().map(redact::version),
-            model: session.model.as_deref().map(redact::model),
+            codex_version: session.codex_version.as_deref().map(privacy::version),
+            model: session.model.as_deref().map(privacy::model),
             platform: session
                 .cwd
                 .as_deref()
                 .and_then(Platform::of_folder)
                 .map(Platform::name),
-            originator: session.originator.as_deref().map(redact::originator),
-            id: session.id.as_deref().map(redact::id),
-            sandbox: session.sandbox.as_deref().map(redact::sandbox),
+            originator: session.originator.as_deref().map(privacy::originator),
+            id: session.id.as_deref().map(privacy::id),
+            sandbox: session.sandbox.as_deref().map(privacy::sandbox),
             approval_policy: session
                 .approval_policy
                 .as_deref()
-                .map(redact::approval_policy),
+                .map(privacy::approval_policy),
             started_at: session.started_at,
             last_record_at: session.last_record_at,
         }
@@ -208,7 +208,7 @@ impl HangPoint {
         let process = |process: &old_diagnosis::ProcessInfo| Process {
             pid: process.pid,
             parent: process.parent,
-            program: redact::program(&process.command),
+            program: privacy::program(&process.command),
             age_seconds: process.age_seconds,
             cpu_seconds: process.cpu_seconds,
             activity: process.activity,
@@ -218,9 +218,9 @@ impl HangPoint {
             confidence: point.confidence,
             summary: Shared::of(&point.summary),
             cause: point.cause,
-            tool: point.tool.as_deref().map(redact::tool),
+            tool: point.tool.as_deref().map(privacy::tool),
             command: None,
-            session_id: point.session_id.as_deref().map(redact::id),
+            session_id: point.session_id.as_deref().map(privacy::id),
             line: point.line,
             since: point.since,
             waited_seconds: point.waited_seconds,
@@ -242,10 +242,10 @@ impl HangPoint {
 impl Change {
     fn new(change: &old_diagnosis::Change) -> Self {
         let allow = match change.field {
-            Setting::CodexVersion => redact::version,
-            Setting::Model => redact::model,
-            Setting::Sandbox => redact::sandbox,
-            Setting::ApprovalPolicy => redact::approval_policy,
+            Setting::CodexVersion => privacy::version,
+            Setting::Model => privacy::model,
+            Setting::Sandbox => privacy::sandbox,
+            Setting::ApprovalPolicy => privacy::approval_policy,
         };
         Self {
             field: change.field,

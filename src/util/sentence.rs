@@ -85,13 +85,30 @@ impl Fragment for Id<'_> {
     }
 }
 
+/// Whether a text is a version that holds no word of anybody's choosing.
+pub fn is_plain_version(text: &str) -> bool {
+    let is_known = |part: &str| {
+        matches!(part, "" | "alpha" | "beta" | "rc")
+            || (part.len() <= 10 && part.parse::<u64>().is_ok())
+    };
+    let Ok(version) = semver::Version::parse(text) else {
+        return false;
+    };
+    text.len() <= 40 && version.build.is_empty() && version.pre.split('.').all(is_known)
+}
+
 impl Fragment for semver::Version {
     fn whole(&self) -> String {
         self.to_string()
     }
 
     fn shareable(&self) -> String {
-        crate::redact::version(&self.to_string()).to_string()
+        let text = self.to_string();
+        if is_plain_version(&text) {
+            text
+        } else {
+            WITHHELD.to_owned()
+        }
     }
 }
 

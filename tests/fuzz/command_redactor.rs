@@ -1,7 +1,7 @@
 //! Whatever surrounds it, a value stays out of a command's shape, and a shape is plain text.
 #![no_main]
 
-use hangpoint::redact::{command_shape, whole_command};
+use hangpoint::privacy::{command_shape, whole_command};
 
 const SECRET: &str = "Hunter2Hunter2";
 

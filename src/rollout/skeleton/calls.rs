@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Numbers;
-use crate::redact;
+use crate::privacy;
 use crate::rollout::{Action, Call, Handle, Invocation, Outcome, Output};
 use crate::util::sentence::WITHHELD;
 use crate::util::shell;
@@ -82,7 +82,7 @@ pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
 }
 
 pub fn tool(name: &str) -> String {
-    redact::tool(name).as_str().replace(WITHHELD, "withheld")
+    privacy::tool(name).as_str().replace(WITHHELD, "withheld")
 }
 
 fn arguments(invocation: &Invocation, numbers: &mut Numbers) -> Value {
@@ -127,7 +127,7 @@ fn arguments(invocation: &Invocation, numbers: &mut Numbers) -> Value {
 /// A command's shape with its number. Where the shape would read otherwise to the rules than the
 /// command did, a stand-in that reads the same takes its place.
 pub fn command(text: &str, numbers: &mut Numbers) -> String {
-    let (shape, number) = (redact::command_shape(text), numbers.of(("command", text)));
+    let (shape, number) = (privacy::command_shape(text), numbers.of(("command", text)));
     let traits = |text: &str| (shell::only_reads(text), shell::is_polling(text));
     let shown = match traits(text) {
         own if own == traits(shape.as_str()) => shape.as_str(),

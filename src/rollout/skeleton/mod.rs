@@ -13,7 +13,7 @@ use super::{
     Body, Context, Failure, Finished, Form, Header, Phase, Platform, Record, Source, Usage,
     UserItem, Work,
 };
-use crate::redact;
+use crate::privacy;
 use crate::util::sentence::WITHHELD;
 use crate::util::time::Time;
 pub use draft::Draft;
@@ -48,7 +48,7 @@ impl Skeleton {
         for (key, id) in IDS.into_iter().zip(record.source.1.pick(IDS)) {
             let id = id
                 .text()
-                .map(|id| redact::item_id(&id))
+                .map(|id| privacy::item_id(&id))
                 .filter(|id| !id.is_withheld());
             id.into_iter().for_each(|id| payload[key] = json!(id));
         }
@@ -205,8 +205,8 @@ impl Skeleton {
             "id": header.id.as_deref().map(|id| self.numbers.session_id(id)),
             "timestamp": header.started_at,
             "cwd": folder(header.cwd.as_deref()),
-            "originator": header.originator.as_deref().map(redact::originator),
-            "cli_version": header.version.as_deref().map(redact::version),
+            "originator": header.originator.as_deref().map(privacy::originator),
+            "cli_version": header.version.as_deref().map(privacy::version),
             "source": source,
             "forked_from_id": parent,
             "subagent_history_start_ordinal": header.own_history_from,
@@ -298,11 +298,11 @@ fn folder(cwd: Option<&str>) -> Option<&'static str> {
 
 fn context(context: &Context) -> Value {
     json!({
-        "turn_id": context.turn_id.as_deref().map(redact::id),
+        "turn_id": context.turn_id.as_deref().map(privacy::id),
         "cwd": folder(context.cwd.as_deref()),
-        "model": context.model.as_deref().map(redact::model),
-        "approval_policy": context.approval_policy.as_deref().map(redact::approval_policy),
-        "sandbox_policy": {"type": context.sandbox.as_deref().map(redact::sandbox)},
+        "model": context.model.as_deref().map(privacy::model),
+        "approval_policy": context.approval_policy.as_deref().map(privacy::approval_policy),
+        "sandbox_policy": {"type": context.sandbox.as_deref().map(privacy::sandbox)},
     })
 }
 
@@ -314,7 +314,7 @@ fn failure(failure: &Failure) -> Value {
             WITHHELD
         }
     });
-    json!({"message": message, "codex_error_info": failure.code.as_deref().map(redact::error_code)})
+    json!({"message": message, "codex_error_info": failure.code.as_deref().map(privacy::error_code)})
 }
 
 fn usage(usage: &Usage<'_>, at: Option<Time>) -> Value {

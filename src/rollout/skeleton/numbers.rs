@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use crate::redact;
+use crate::privacy;
 use crate::rollout::digest;
 
 /// Counts up in order of first sight. Unlike a hash, such a number lets nobody test a guess.
@@ -38,24 +38,24 @@ impl Numbers {
     pub fn session_id(&mut self, id: &str) -> String {
         let known = self.of_sessions.get(&digest::of(id)).copied();
         let number = || known.unwrap_or_else(|| count(Arc::make_mut(&mut self.of_sessions), id));
-        allowed_or(&redact::id(id), "session", number)
+        allowed_or(&privacy::id(id), "session", number)
     }
 
     /// Of a turn, a cell or an agent.
     pub fn id(&mut self, id: &str) -> String {
-        allowed_or(&redact::id(id), "id", || self.of(("id", id)))
+        allowed_or(&privacy::id(id), "id", || self.of(("id", id)))
     }
 
     pub fn call_id(&mut self, id: &str) -> String {
         if id.is_empty() {
             String::new()
         } else {
-            allowed_or(&redact::item_id(id), "id", || self.of(("id", id)))
+            allowed_or(&privacy::item_id(id), "id", || self.of(("id", id)))
         }
     }
 }
 
-fn allowed_or(id: &redact::Shared, prefix: &str, number: impl FnOnce() -> usize) -> String {
+fn allowed_or(id: &privacy::Shared, prefix: &str, number: impl FnOnce() -> usize) -> String {
     if id.is_withheld() {
         format!("{prefix}-{}", number())
     } else {

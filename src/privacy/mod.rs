@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 pub use shape::{command_shape, program};
 
-use crate::util::sentence::{Fragment, WITHHELD};
+use crate::util::sentence::{Fragment, WITHHELD, is_plain_version};
 use crate::util::uuid::is_uuid;
 
 /// Parts of the names of flags and variables whose values are secrets.
@@ -78,19 +78,7 @@ pub fn item_id(text: &str) -> Shared {
 }
 
 pub fn version(text: &str) -> Shared {
-    let is_known = |part: &str| {
-        matches!(part, "" | "alpha" | "beta" | "rc")
-            || part.len() <= 10 && part.parse::<u64>().is_ok()
-    };
-    let parsed = semver::Version::parse(text)
-        .ok()
-        .filter(|_| text.len() <= 40);
-    Shared::only_if(
-        parsed.is_some_and(|version| {
-            version.build.is_empty() && version.pre.split('.').all(is_known)
-        }),
-        text,
-    )
+    Shared::only_if(is_plain_version(text), text)
 }
 
 /// One of OpenAI's model names. A deployment's or a fine-tune's name is its owner's.
