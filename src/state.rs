@@ -15,9 +15,9 @@ use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::atomic;
-use crate::old_diagnosis::{Log, Status, Verdict};
+use crate::contract::Verdict;
 use crate::os;
+use crate::util::atomic;
 use crate::util::sentence::{Fragment, Sentence};
 use crate::util::time::Time;
 
@@ -95,11 +95,12 @@ impl State {
         os::create_private_folder(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
         atomic::write(&path, |file| {
-            Ok(crate::output::json::write_line(file, value)?)
+            serde_json::to_writer(&mut *file, value)?;
+            Ok(writeln!(file)?)
         })
     }
 
-    /// The version that was accepted for the Codex of this name.
+    /// The version that was accepted for the program of this name.
     pub fn accepted(&self, name: &OsStr) -> Option<Version> {
         self.read::<Accepted>("accepted", &file_name(name))?
             .version
@@ -133,6 +134,7 @@ impl State {
         let mut result = result.clone();
         let shareable = result
             .sentences_mut()
+            .into_iter()
             .map(|sentence| (sentence.whole(), sentence.shareable()))
             .collect();
         self.write(
@@ -197,34 +199,15 @@ impl State {
         wanted.filter_map(|name| self.read("runs", name))
     }
 
-    /// The saved run of this session, unless the session has gone on since.
-    pub fn saved_for(&self, log: &Log) -> Option<Verdict> {
-        let id = log.session.id()?;
-        let saved = self.saved(|own| own == id).next()?.into_verdict();
-        let run = saved.run.as_ref()?;
-        // A result saved at a stall, by a hangpoint that was then killed, holds only until the next record.
-        let is_last_word = match run.ended_at {
-            Some(end) => {
-                log.session.last_at <= Some(end)
-                    || log
-                        .session
-                        .turn
-                        .as_ref()
-                        .is_some_and(|turn| !turn.start_unseen && turn.started.at <= Some(end))
-            }
-            None => {
-                log.session.last_at <= saved.session.last_record_at
-                    || saved
-                        .hang_point
-                        .as_ref()
-                        .is_some_and(|point| point.polls.is_some())
-            }
-        };
-        is_last_word.then_some(saved)
+    /// The latest saved run of the session with this id.
+    pub fn saved_run_of(&self, id: &str) -> Option<Verdict> {
+        self.saved(|own| own == id)
+            .next()
+            .map(SavedRun::into_verdict)
     }
 
-    /// The latest saved run of this home that has no rollout.
-    pub fn saved_without_rollout(&self, home: &Path) -> Option<Verdict> {
+    /// The latest saved run of this home that has no log.
+    pub fn saved_without_log(&self, home: &Path) -> Option<Verdict> {
         let is_wanted = |saved: &SavedRun| {
             saved.result.session.path.is_none()
                 && same_file::is_same_file(&saved.home, home)
@@ -234,25 +217,12 @@ impl State {
             .take(8)
             .find(is_wanted)
             .map(SavedRun::into_verdict)
-            .map(no_longer_running)
     }
 
     pub fn saved_by_id(&self, part: &str) -> Option<Verdict> {
         self.saved(|id| id != NO_SESSION && id.contains(part))
             .next()
             .map(SavedRun::into_verdict)
-            .map(no_longer_running)
-    }
-}
-
-fn no_longer_running(verdict: Verdict) -> Verdict {
-    Verdict {
-        status: if verdict.status == Status::Running {
-            Status::Interrupted
-        } else {
-            verdict.status
-        },
-        ..verdict
     }
 }
 

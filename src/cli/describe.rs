@@ -8,10 +8,10 @@ use schemars::generate::SchemaSettings;
 
 use super::options::print;
 use super::{Cli, Exit};
-use crate::inspect::timeline::Timeline;
-use crate::old_diagnosis::Verdict;
-use crate::old_diagnosis::check::Check;
-use crate::output::report::Report;
+use crate::contract::Verdict;
+use crate::contract::check::Check;
+use crate::contract::timeline::Timeline;
+use crate::privacy::report::Report;
 
 #[derive(Args, Debug)]
 pub struct Schema {

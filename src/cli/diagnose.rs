@@ -41,6 +41,7 @@ impl Diagnose {
             .inspector()
             .inspect(&self.which.target()?)?
             .verdict;
+        self.depth.judging.explain(&verdict);
         self.format
             .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))

@@ -1,6 +1,6 @@
 //! Exit codes, which are a contract.
 
-use crate::old_diagnosis::Status;
+use crate::contract::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

@@ -10,10 +10,14 @@ use anyhow::Result;
 use clap::{Args, ColorChoice, ValueHint};
 use serde::Serialize;
 
-use crate::inspect::{Inspector, Target};
-use crate::old_diagnosis::Patience;
+use crate::agents::Agent;
+use crate::agents::codex::Codex;
+use crate::contract::Verdict;
+use crate::inspect::{Inspector, Reading, Target};
+use crate::output::explanation;
 use crate::output::json;
 use crate::output::page::Page;
+use crate::session::StallLimits;
 
 /// Longer lines are hard to read, however wide the terminal is.
 const WIDEST_PROSE: usize = 100;
@@ -47,7 +51,7 @@ pub struct Installed {
 
 impl Installed {
     pub fn home(&self) -> Result<PathBuf> {
-        crate::codex::home(self.home.codex_home.clone())
+        Codex.home(self.home.codex_home.clone())
     }
 }
 
@@ -63,28 +67,44 @@ pub struct Which {
 
 impl Which {
     pub fn target(&self) -> Result<Target> {
-        Target::new(self.word.as_deref(), self.home.codex_home.clone())
+        Target::new(&Codex, self.word.as_deref(), self.home.codex_home.clone())
     }
 }
 
 #[derive(Args, Debug)]
-pub struct Stall {
+pub struct Judging {
     /// Count any wait this long as stalled [default: 7m for the model, 10m for a command, 2m otherwise, and longer
     /// where a call declares it]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     stall: Option<Duration>,
+    /// Say on stderr which rule fired, and why
+    #[arg(short, long)]
+    pub verbose: bool,
 }
 
-impl Stall {
-    pub fn patience(&self) -> Patience {
-        Patience(self.stall)
+impl Judging {
+    pub fn limits(&self) -> StallLimits {
+        self.stall.map_or(StallLimits::Usual, StallLimits::Firm)
+    }
+
+    pub fn reading(&self) -> Reading {
+        Reading::new(&Codex, self.limits())
+    }
+
+    /// Says why a verdict is as it is, if the user has asked for that.
+    pub fn explain(&self, verdict: &Verdict) {
+        if self.verbose {
+            for line in explanation::lines(verdict, self.limits()) {
+                super::complain(line);
+            }
+        }
     }
 }
 
 #[derive(Args, Debug)]
 pub struct Depth {
     #[command(flatten)]
-    stall: Stall,
+    pub judging: Judging,
     /// Read whole files and not only their ends, which finds older hangs too. The verdict is the same
     #[arg(long)]
     full: bool,
@@ -92,7 +112,8 @@ pub struct Depth {
 
 impl Depth {
     pub fn inspector(&self) -> Inspector {
-        Inspector::new(self.stall.patience(), self.full)
+        let reading = self.judging.reading();
+        Inspector::new(if self.full { reading.full() } else { reading })
     }
 }
 

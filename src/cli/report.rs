@@ -8,9 +8,12 @@ use clap::{Args, ValueHint};
 
 use super::options::{Depth, Which, print};
 use super::{Exit, complain};
-use crate::atomic;
+use crate::contract::Status;
+use crate::diagnosis::last_steps;
+use crate::inspect::output_file;
+use crate::output::json;
 use crate::output::markdown::Markdown;
-use crate::output::{self, json};
+use crate::privacy::report;
 
 #[derive(Args, Debug)]
 pub struct Report {
@@ -43,12 +46,20 @@ impl Report {
             Some(path) => inspector.inspect_with_skeleton(&target, path)?,
             None => (inspector.inspect(&target)?, Vec::new()),
         };
-        inspection.add_last_steps();
+        self.depth.judging.explain(&inspection.verdict);
+        // A verdict has no steps for a turn that completed, and a report shows them all the same.
+        if let Some(log) = inspection
+            .log
+            .as_ref()
+            .filter(|_| inspection.verdict.status == Status::Completed)
+        {
+            inspection.verdict.steps = last_steps(log);
+        }
         let config = inspection
             .log
             .as_ref()
             .and_then(|log| inspector.config_of(log));
-        let report = output::report::Report::new(
+        let report = report::Report::new(
             &inspection.verdict,
             config.as_deref(),
             self.include_commands,
@@ -68,8 +79,8 @@ impl Report {
                 ];
                 inputs
                     .into_iter()
-                    .try_for_each(|input| atomic::refuse_input(path, input))?;
-                atomic::write(path, |file| Ok(write(file)?))?;
+                    .try_for_each(|input| output_file::refuse_input(path, input))?;
+                output_file::write(path, |file| Ok(write(file)?))?;
             }
             None => print(|out| write(out))?,
         }

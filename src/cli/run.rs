@@ -8,9 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use semver::VersionReq;
 
-use super::options::{Color, Installed, Stall, duration};
+use super::options::{Color, Installed, Judging, duration};
 use super::{Exit, complain};
-use crate::codex::Role;
+use crate::model::Role;
 use crate::os::{self, Entry};
 use crate::supervise::run::{REFUSED, run};
 use crate::supervise::{Given, Limits, Request, Stdin, discard_result};
@@ -72,7 +72,7 @@ pub struct Run {
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     exit_timeout: Option<Duration>,
     #[command(flatten)]
-    stall: Stall,
+    judging: Judging,
 }
 
 /// A prompt may begin with a dash, as a list does. One word that does is a mistyped option.
@@ -137,7 +137,8 @@ impl Run {
                 startup: self.startup_timeout,
                 exit: self.exit_timeout,
             }),
-            patience: self.stall.patience(),
+            stall_limits: self.judging.limits(),
+            is_verbose: self.judging.verbose,
             keeps_background: self.keep_background,
             result_file: self.result,
             is_dry_run: self.dry_run,

@@ -11,11 +11,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{Depth, ExitZero, Format, Home, duration, print, terminal_width};
 use super::{Exit, complain};
-use crate::codex;
-use crate::inspect::scan::{self, Filter, Folder};
-use crate::old_diagnosis::Verdict;
-use crate::output;
+use crate::agents::Agent;
+use crate::agents::codex::Codex;
+use crate::contract::Verdict;
+use crate::inspect::scan::{self, Filter, Folder, Listing};
 use crate::output::json;
+use crate::output::scan::{ScanRow, Scope, render};
 use crate::util::time::Time;
 
 /// A scan that is over sooner shows no progress bar.
@@ -23,7 +24,7 @@ const LONG: Duration = Duration::from_millis(500);
 
 #[derive(Args, Debug)]
 #[command(
-    after_help = "Exit codes: 1 if it lists a hang, else 3 if it lists a failure, else 0; 2 for \
+    after_help = "Exit codes: 1 if a last turn hung, else 3 if one failed, else 0; 2 for \
          hangpoint's own trouble."
 )]
 pub struct Scan {
@@ -57,10 +58,13 @@ impl Scan {
             exit_of(&scan)
         } else {
             let width = terminal_width();
-            let scan = self.scan(|verdict| output::scan::Row::of(verdict, width))?;
-            self.format
-                .color
-                .print(&output::scan::render(&scan, !self.paths.is_empty(), width))?;
+            let scan = self.scan(|verdict| ScanRow::of(verdict, width))?;
+            let scope = if self.paths.is_empty() {
+                Scope::Home
+            } else {
+                Scope::NamedPaths
+            };
+            self.format.color.print(&render(&scan, scope, width))?;
             exit_of(&scan)
         };
         Ok(exit.forgiven(self.exit.exit_zero))
@@ -72,12 +76,16 @@ impl Scan {
         line: impl Fn(&Verdict) -> T + Sync,
     ) -> Result<ManuallyDrop<scan::Scan<T>>> {
         let inspector = ManuallyDrop::new(self.depth.inspector());
-        let files = inspector.files(&self.paths, || codex::home(self.home.codex_home.clone()))?;
+        let files = inspector.files(&self.paths, || Codex.home(self.home.codex_home.clone()))?;
         let filter = Filter {
-            all: self.all,
+            listing: match (self.all, self.format.json) {
+                (true, _) => Listing::All,
+                (false, true) => Listing::LastTurn,
+                (false, false) => Listing::AnyHang,
+            },
             active_since: self.since.map(|span| Time::now() - span),
             cwd: self.cwd.as_deref().map(Folder::new),
-            wants_settings: self.format.json,
+            wants_changes: self.format.json,
         };
         let (started, bar) = (Instant::now(), ProgressBar::hidden());
         bar.set_length(files.count());
@@ -85,6 +93,10 @@ impl Scan {
             "{wide_bar} {pos}/{len} files, {eta} left",
         )?);
         let show = std::sync::Once::new();
+        let line = |verdict: &Verdict| {
+            self.depth.judging.explain(verdict);
+            line(verdict)
+        };
         let scan = inspector.scan(&files, &filter, line, || {
             if started.elapsed() > LONG {
                 show.call_once(|| bar.set_draw_target(indicatif::ProgressDrawTarget::stderr()));

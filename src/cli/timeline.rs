@@ -7,8 +7,8 @@ use clap::{Args, ValueHint};
 
 use super::Exit;
 use super::options::{Depth, Format, Which};
-use crate::atomic;
-use crate::old_session::trace::Turns;
+use crate::inspect::output_file;
+use crate::inspect::timeline::Turns;
 use crate::output;
 
 #[derive(Args, Debug)]
@@ -44,13 +44,14 @@ impl Timeline {
         } else {
             self.turn.map_or(Turns::Last, Turns::Number)
         };
-        let timeline = self
+        let (timeline, verdict) = self
             .depth
             .inspector()
             .timeline(&self.which.target()?, wanted)?;
+        self.depth.judging.explain(&verdict);
         if let Some(path) = &self.trace {
-            atomic::refuse_input(path, timeline.session.path.as_ref().map(AsRef::as_ref))?;
-            atomic::write(path, |file| Ok(output::trace::write(file, &timeline)?))?;
+            output_file::refuse_input(path, timeline.session.path.as_ref().map(AsRef::as_ref))?;
+            output_file::write(path, |file| Ok(output::trace::write(file, &timeline)?))?;
         }
         self.format.print(&[&timeline], |width| {
             output::timeline::render(&timeline, width)

@@ -7,9 +7,9 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::Exit;
-use super::options::{ExitZero, Format, Stall, Which, prose};
+use super::options::{ExitZero, Format, Judging, Which, prose};
+use crate::contract::Verdict;
 use crate::inspect::watch::watch;
-use crate::old_diagnosis::Verdict;
 use crate::output::{json, status_line, text};
 use crate::util::inert::inert;
 use crate::util::time::Time;
@@ -22,7 +22,7 @@ pub struct Watch {
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
-    stall: Stall,
+    judging: Judging,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -44,7 +44,7 @@ impl Watch {
         let mut shown = None;
         let ended = watch(
             &self.which.target()?,
-            self.stall.patience(),
+            self.judging.reading(),
             &mut |verdict: &Verdict| {
                 let Some(point) = &verdict.hang_point else {
                     return Ok(());
@@ -82,6 +82,7 @@ impl Watch {
             }
             ended => ended?,
         };
+        self.judging.explain(&verdict);
         self.format
             .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))

@@ -1,121 +1,86 @@
-//! Finding a session's sub-agents and reviews in a catalog.
+//! Finding a session's children in a catalog.
 //!
-//! Only a child's header names its parent. So each file that is not older than a parent has to be
-//! opened, but once for all parents.
+//! Only a child's header names its parent, so each file that is not older than the parent has to
+//! be opened.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
+use super::entry::Entry;
+use crate::model::Source;
+use crate::util::{parallel, uuid};
 
-use super::entry::{Entry, Name};
-use crate::rollout::{Source, find};
-use crate::util::parallel;
-use crate::util::uuid;
-
-#[derive(Debug)]
+/// Who is whose child. Its numbers are places in a catalog.
+#[derive(Debug, Default)]
 pub struct Lineage {
-    index: Mutex<Index>,
-    /// One for each entry.
-    links: Vec<Link>,
-}
-
-/// Its numbers are places in the catalog.
-#[derive(Debug, Default)]
-struct Index {
-    /// With the time in the file's name, the youngest last.
-    unread: Vec<(u64, usize)>,
-    children: HashMap<Name, Vec<usize>>,
-}
-
-/// What ties a sub-agent to its parent: the parent's id or, for a review on 0.133, that of its turn.
-#[derive(Debug, Default)]
-struct Link {
-    /// Whether some thread has begun to read it. Several parents may ask at once.
-    is_taken: AtomicBool,
-    name: OnceLock<Option<Name>>,
-}
-
-/// A file whose name does not tell may be younger than any.
-fn birth(entry: &Entry) -> u64 {
-    find::id_in_name(&entry.path)
-        .and_then(uuid::time_in_id)
-        .unwrap_or(u64::MAX)
-}
-
-impl Link {
-    fn read(&self, entry: &Entry) -> Option<Name> {
-        *self.name.get_or_init(|| {
-            let identity = entry
-                .identity()
-                .filter(|identity| identity.source.is_subagent())?;
-            let name = match (identity.source, identity.parent) {
-                (Source::Review, Name::UNKNOWN) => Name::of(entry.first_turn_id().as_deref()),
-                (_, parent) => parent,
-            };
-            (name != Name::UNKNOWN).then_some(name)
-        })
-    }
+    /// By the id of the parent or, for a review that does not name its parent, of the parent's turn.
+    children: HashMap<String, Vec<usize>>,
+    /// The files that have no header that can be read, with the time in their id.
+    headless: Vec<(u64, usize)>,
 }
 
 impl Lineage {
-    pub fn new(entries: &[Entry]) -> Self {
-        let of_codex = entries
-            .iter()
-            .enumerate()
-            .filter(|(_, entry)| find::is_named_by_codex(&entry.path));
-        let mut unread: Vec<_> = of_codex
-            .map(|(place, entry)| (birth(entry), place))
-            .collect();
-        unread.sort();
-        let links = entries.iter().map(|_| Link::default()).collect();
-        Self {
-            index: Mutex::new(Index {
-                unread,
-                ..Index::default()
-            }),
-            links,
+    /// The lineage of the entries that are no older than the session `oldest`, or of all.
+    pub fn of(entries: &[Entry], oldest: Option<&str>) -> Self {
+        let since = oldest.and_then(uuid::time_in_id).unwrap_or(0);
+        let is_candidate = |place: &usize| {
+            let entry = &entries[*place];
+            entry.name().is_some() && !entry.is_superseded && birth(entry) >= since
+        };
+        let candidates: Vec<_> = (0..entries.len()).filter(is_candidate).collect();
+        let links = parallel::map(&candidates, parallel::GLANCES, |place| {
+            link(&entries[*place])
+        });
+
+        let mut lineage = Self::default();
+        for (place, link) in candidates.into_iter().zip(links) {
+            match link {
+                Some(parent) => lineage.children.entry(parent).or_default().push(place),
+                None if entries[place].identity().is_none() => {
+                    lineage.headless.push((birth(&entries[place]), place))
+                }
+                None => {}
+            }
         }
+        lineage.headless.sort_unstable();
+        lineage
     }
 
     /// The children of the session with this id and this last turn, in the order of the catalog.
-    pub fn children<'a>(
-        &self,
-        entries: &'a [Entry],
-        id: &str,
-        turn_id: Option<&str>,
-    ) -> Vec<&'a Entry> {
-        let since = uuid::time_in_id(id).unwrap_or(0);
-        let first_younger =
-            |index: &Index| index.unread.partition_point(|(birth, _)| *birth < since);
-        // The lock is not held meanwhile: a thread that waits for the others takes on work that may need it.
-        let younger = {
-            let index = self.index.lock();
-            index.unread[first_younger(&index)..].to_vec()
-        };
-        parallel::map(&younger, parallel::GLANCES, |(_, place)| {
-            if !self.links[*place].is_taken.swap(true, Ordering::Relaxed) {
-                self.links[*place].read(&entries[*place]);
-            }
-        });
-        let mut index = self.index.lock();
-        let first = first_younger(&index);
-        for (_, place) in index.unread.split_off(first) {
-            if let Some(name) = self.links[place].read(&entries[place]) {
-                index.children.entry(name).or_default().push(place);
-            }
-        }
+    pub fn children(&self, id: &str, turn_id: Option<&str>) -> Vec<usize> {
         let linked = [Some(id), turn_id]
             .into_iter()
-            .filter_map(|name| index.children.get(&Name::of(name)));
-        let mut places: Vec<_> = linked
-            .flatten()
-            .copied()
-            .filter(|place| birth(&entries[*place]) >= since)
-            .collect();
+            .filter_map(|name| self.children.get(name?));
+        let mut places: Vec<_> = linked.flatten().copied().collect();
         places.sort_unstable();
         places.dedup();
-        places.into_iter().map(|place| &entries[place]).collect()
+        places
+    }
+
+    /// The files with no readable header that were begun between these times, in Unix milliseconds.
+    pub fn headless_between(&self, from: u64, to: u64) -> impl Iterator<Item = usize> {
+        let first = self.headless.partition_point(|(birth, _)| *birth < from);
+        self.headless[first..]
+            .iter()
+            .take_while(move |(birth, _)| *birth <= to)
+            .map(|(_, place)| *place)
+    }
+}
+
+/// When a session began, going by its file's name. One whose name does not tell may be the youngest.
+fn birth(entry: &Entry) -> u64 {
+    entry
+        .name()
+        .and_then(|name| uuid::time_in_id(name.session_id?))
+        .unwrap_or(u64::MAX)
+}
+
+/// The id that ties a child to its parent.
+fn link(entry: &Entry) -> Option<String> {
+    let identity = entry
+        .identity()
+        .filter(|identity| identity.source.is_subagent())?;
+    match (&identity.parent, identity.source) {
+        (None, Source::Review) => entry.first_turn_id(),
+        (parent, _) => parent.clone(),
     }
 }

@@ -1,60 +1,75 @@
-//! Folding one file: its header, its end, and as much more as the fold says that it lacks.
+//! Folding one session: its header, its end, and as much more as the fold says that it lacks.
 
 use std::io::Read;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
+use chrono::FixedOffset;
 
-use crate::old_diagnosis::{Log, Patience};
-use crate::old_session::Session;
-use crate::rollout::{self, Body, Context, Form, Header, Mangled, Reader, Record, Rollout};
+use crate::agents::Agent;
+use crate::diagnosis::{EarlierFile, Log};
+use crate::jsonl::{self, LogFile, Mangled, Reader};
+use crate::model::{Body, Detail, Header, Record, Settings};
+use crate::session::{Session, StallLimits};
 
-/// How far before the window a policy is looked for. Codex writes one with each turn and each
-/// compaction, so a real file has one well within this.
-const CONTEXT_REACH: u64 = 128 << 20;
-/// The first policy is within this many bytes of the start.
+/// How far before the window settings are looked for. An agent writes them with each turn and each
+/// compaction, so a real file has some well within this.
+const SETTINGS_REACH: u64 = 128 << 20;
+/// The first settings are within this many bytes of the start.
 const HEAD: u64 = 4 << 20;
+/// A start of this length is not worth leaving out, since the header has to be read anyway.
+const SHORT_START: u64 = 64 << 10;
 
-/// How to read a file.
+/// How to read a session.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
+    pub agent: &'static dyn Agent,
+    pub limits: StallLimits,
     /// How much of the end is read in any case. `None` reads it all.
     pub window: Option<u64>,
-    /// Waits shorter than this are not kept.
-    pub notable: Duration,
     /// Whether a last line without its newline is left for later.
     pub is_growing: bool,
-    /// Whether the model and the policy are looked for before the window even if the kind does not depend on them.
-    pub wants_settings: bool,
 }
 
 impl Reading {
-    pub const WINDOW: u64 = 64 << 20;
-
-    const BRIEF: u64 = 16 << 10;
+    const WINDOW: u64 = 64 << 20;
+    const BRIEF_WINDOW: u64 = 16 << 10;
 
     /// The usual reading, of a file that is not followed.
-    pub fn new(patience: Patience) -> Self {
+    pub fn new(agent: &'static dyn Agent, limits: StallLimits) -> Self {
         Self {
+            agent,
+            limits,
             window: Some(Self::WINDOW),
-            notable: patience.least(),
             is_growing: false,
-            wants_settings: true,
         }
     }
 
-    /// Enough for the verdict, which never depends on the window, and not for `earlier`.
-    pub fn brief(self) -> Self {
+    /// A reading of whole files.
+    pub fn full(self) -> Self {
         Self {
-            window: Some(Self::BRIEF),
+            window: None,
             ..self
         }
     }
+
+    /// A reading that is enough for a session's settings and status, and not for its earlier hangs.
+    pub fn brief(self) -> Self {
+        Self {
+            window: Some(Self::BRIEF_WINDOW),
+            ..self
+        }
+    }
+
+    pub fn open(self, path: &Path) -> Result<LogFile> {
+        LogFile::open(path, self.agent)
+    }
 }
 
-/// Sees each record after the fold has. It starts afresh whenever the fold does.
+/// Sees each record after the fold has.
 pub trait Observer {
+    /// Called whenever the fold starts afresh.
     fn restart(&mut self) {}
 
     fn observe(&mut self, _record: &Record<'_>, _session: &Session) {}
@@ -67,92 +82,152 @@ pub trait Observer {
 
 impl Observer for () {}
 
-pub fn load(path: &Path, reading: Reading, observer: &mut impl Observer) -> Result<Log> {
-    let file = Rollout::open(path)?;
-    if !file.is_seekable()? {
-        return Ok(Log {
-            path: Some(path.to_owned()),
-            ..load_stream(file.into_stream(), reading, observer)?
-        });
-    }
-    let end = if reading.is_growing {
+/// Folds the session that began in the files `earlier`, if there are any, and goes on at `path`.
+pub fn load(
+    path: &Path,
+    earlier: &[PathBuf],
+    reading: Reading,
+    observer: &mut impl Observer,
+) -> Result<Log> {
+    let file = reading.open(path)?;
+    let is_seekable = file.is_seekable()?;
+    let end = if reading.is_growing && is_seekable {
         file.line_start(file.len)?
     } else {
         file.len
     };
-    let (mut window, mut head) = (reading.window.unwrap_or(u64::MAX), None);
-    loop {
-        // The start has to be read anyway, so a short one is not worth leaving out.
-        let short = 4 * window.min(Reading::BRIEF);
-        let from = file.line_start(
-            Some(end.saturating_sub(window))
-                .filter(|from| *from > short)
-                .unwrap_or(0),
-        )?;
-        if from > 0 && head.is_none() {
-            head = Some(read_head(&file)?);
+    let mut window = reading.window.filter(|_| is_seekable).unwrap_or(u64::MAX);
+    let mut log = loop {
+        if end.saturating_sub(window) <= SHORT_START {
+            break load_whole(&file, end, earlier, reading, observer)?;
         }
-        let mut session = match head.as_ref().filter(|_| from > 0) {
-            Some(head) => Session::midway(head.header.clone(), head.marks_turns, reading.notable),
-            None => Session::new(reading.notable),
-        };
-        let mut reader = Reader::at(from);
-        observer.restart();
-        file.read_to(end, &mut reader, &mut |record| {
-            fold(&mut session, &record, observer)
-        })?;
+        let from = file.line_start(end - window)?;
         if from == 0 {
-            reader.require_records()?;
-        } else if session.lacks_history() || observer.lacks_history() {
-            // Each try starts over, so a last one that is nearly the whole file is not worth making.
-            window = Some((end - from).max(1).saturating_mul(4))
-                .filter(|wider| *wider < end / 2)
-                .unwrap_or(u64::MAX);
-            if window <= 64 * Reading::BRIEF {
-                file.will_read_ends(window + Reading::BRIEF);
-            }
+            window = u64::MAX;
             continue;
         }
-        let mut log = Log::new(Some(path.to_owned()), session, from, reader);
-        if let Some(head) = head.filter(|_| from > 0 && log.session.context.is_none()) {
-            (log.session.context, log.context_is_distant) =
-                find_context(&file, &log, head.context, reading)?;
+        let log = load_end(&file, from, end, reading, observer)?;
+        if !log.session.lacks_history() && !observer.lacks_history() {
+            break log;
         }
-        return Ok(log);
+        // Each try starts over, so a last one that is nearly the whole file is not worth making.
+        let wider = (end - from).saturating_mul(4);
+        window = if wider < end / 2 { wider } else { u64::MAX };
+    };
+    log.path = Some(path.to_owned());
+    if log
+        .session
+        .own_turn()
+        .is_some_and(|turn| turn.error.is_some())
+        || reading.is_growing
+    {
+        log.zone = zone_of(
+            earlier.first().map_or(path, PathBuf::as_path),
+            log.header(),
+            reading,
+        );
+    }
+    Ok(log)
+}
+
+fn load_whole(
+    file: &LogFile,
+    end: u64,
+    earlier: &[PathBuf],
+    reading: Reading,
+    observer: &mut impl Observer,
+) -> Result<Log> {
+    observer.restart();
+    let mut log = Log::new(Session::new(reading.limits), file.reader(0));
+    for path in earlier {
+        // A file that is lost takes only its own turns with it.
+        let Ok(part) = reading.open(path) else {
+            continue;
+        };
+        let mut reader = part.reader(0);
+        reader.base = log.reader.base;
+        let _ = read_all(&part, part.len, &mut reader, &mut log.session, observer);
+        log.session.take_back();
+        log.earlier_files.push(EarlierFile {
+            path: path.clone(),
+            base: reader.base,
+        });
+        log.reader.base += reader.offset;
+    }
+    read_all(file, end, &mut log.reader, &mut log.session, observer)?;
+    log.reader.require_records()?;
+    Ok(log)
+}
+
+fn read_all(
+    file: &LogFile,
+    end: u64,
+    reader: &mut Reader,
+    session: &mut Session,
+    observer: &mut impl Observer,
+) -> Result<()> {
+    let sink = &mut |record: Record<'_>| fold(session, &record, observer);
+    if file.is_seekable()? {
+        file.read_to(end, reader, sink)
+    } else {
+        file.read_unpacked(reader, sink)
     }
 }
 
-/// Unless the first of these files is cached, has the system fetch what a brief reading of each will
-/// need. The disk then works on them all at once, and not on one small read after another.
-pub fn fetch_ahead<'a>(paths: impl Iterator<Item = &'a Path>, reading: Reading) {
-    let mut files = paths.filter_map(|path| Rollout::open(path).ok()).peekable();
-    // The last policy is mostly some way before the window.
-    let tail = if reading.wants_settings { 5 } else { 2 } * Reading::BRIEF;
-    if files.peek().is_some_and(|first| !first.is_cached()) {
-        files.for_each(|file| file.will_read_ends(tail));
-    }
+fn load_end(
+    file: &LogFile,
+    from: u64,
+    end: u64,
+    reading: Reading,
+    observer: &mut impl Observer,
+) -> Result<Log> {
+    let head = Head::read(file)?;
+    let reach = from.saturating_sub(SETTINGS_REACH);
+    let nearest = file.last_settings(reach..from)?;
+    let are_distant = nearest.is_none() && reach > HEAD;
+    let first_settings = nearest.or(head.settings);
+    let session = Session::midway(
+        head.header,
+        first_settings.clone(),
+        head.detail,
+        reading.limits,
+    );
+
+    observer.restart();
+    let mut log = Log {
+        from,
+        ..Log::new(session, file.reader(from))
+    };
+    file.read_to(end, &mut log.reader, &mut |record| {
+        fold(&mut log.session, &record, observer)
+    })?;
+    let are_unchanged =
+        first_settings.as_ref().map(Arc::as_ptr) == log.session.settings.as_ref().map(Arc::as_ptr);
+    log.settings_are_distant = are_distant && are_unchanged;
+    Ok(log)
 }
 
+/// Folds a session that comes as a stream.
 pub fn load_stream(
     input: impl Read,
     reading: Reading,
     observer: &mut impl Observer,
 ) -> Result<Log> {
-    let mut session = Session::new(reading.notable);
-    let reader = rollout::stream(input, &mut |record| fold(&mut session, &record, observer))?;
-    reader.require_records()?;
-    Ok(Log::new(None, session, 0, reader))
+    let mut log = Log::new(Session::new(reading.limits), Reader::new(reading.agent, 0));
+    jsonl::read_stream(input, &mut log.reader, &mut |record| {
+        fold(&mut log.session, &record, observer)
+    })?;
+    log.reader.require_records()?;
+    Ok(log)
 }
 
-/// Fails where a verdict on this log would be a guess. To follow it or to resume it, what is there has to do.
-pub fn require_sound(log: &Log) -> Result<(), Mangled> {
-    // A few lines cannot tell a mangled file from a bad moment.
-    let is_fair_sample = log.from == 0 || log.reader.offset - log.from >= 1 << 20;
-    match (log.session.is_merged, is_fair_sample) {
-        (true, _) => Err(Mangled::MERGED),
-        (false, true) => log.reader.require_sound(),
-        (false, false) => Ok(()),
+/// Fails where a verdict on this log would be a guess. To follow a log or to resume its session,
+/// what is there has to do.
+pub fn require_sound(log: &Log, reading: Reading) -> Result<(), Mangled> {
+    if log.session.is_merged() {
+        return Err(Mangled::merged(reading.agent.log_name()));
     }
+    log.reader.require_sound()
 }
 
 pub(super) fn fold(session: &mut Session, record: &Record<'_>, observer: &mut impl Observer) {
@@ -160,69 +235,47 @@ pub(super) fn fold(session: &mut Session, record: &Record<'_>, observer: &mut im
     observer.observe(record, session);
 }
 
-/// What the start of a file says of all of it.
-#[derive(Default)]
-struct Head {
-    header: Option<Header>,
-    marks_turns: bool,
-    context: Option<Context>,
+/// The time zone of the agent's machine. A file's name has local time, and its header UTC.
+fn zone_of(first_file: &Path, header: Option<&Header>, reading: Reading) -> Option<FixedOffset> {
+    const QUARTER: f64 = 15.0 * 60.0;
+    let local = reading.agent.read_name(first_file)?.begun_locally()?;
+    let ahead = (local - header?.started_at?.utc().naive_utc()).as_seconds_f64();
+    FixedOffset::east_opt(((ahead / QUARTER).round() * QUARTER) as i32)
 }
 
-fn read_head(file: &Rollout) -> Result<Head> {
-    let mut head = Head::default();
-    file.find_at_start(HEAD, |record| {
-        match record.body {
-            Body::Header(header) => _ = head.header.get_or_insert(*header),
-            Body::TurnStarted { .. } => head.marks_turns = true,
-            Body::Context(context) => head.context = Some(context),
-            _ => {}
-        }
-        (head.context.is_some() || record.form == Form::Bare).then_some(())
-    })?;
-    Ok(head)
+/// What the start of a file says of all of it.
+struct Head {
+    header: Option<Header>,
+    settings: Option<Arc<Settings>>,
+    detail: Detail,
+}
+
+impl Head {
+    fn read(file: &LogFile) -> Result<Self> {
+        let mut head = Self {
+            header: None,
+            settings: None,
+            detail: Detail::Items,
+        };
+        file.find_at_start(HEAD, |record| {
+            head.detail = head.detail.max(record.detail);
+            match record.body {
+                Body::Header(header) if head.header.is_none() => head.header = Some(*header),
+                Body::Settings(settings) => head.settings = Some(settings),
+                _ => {}
+            }
+            // A log of bare items has no settings to wait for.
+            (head.settings.is_some() || record.detail == Detail::Items).then_some(())
+        })?;
+        Ok(head)
+    }
 }
 
 /// The file's first record, if that is a header.
-pub fn read_header(file: &Rollout) -> Result<Option<Header>> {
-    let first = file.find_at_start(0, |record| {
-        Some(if let Body::Header(header) = record.body {
-            Some(*header)
-        } else {
-            None
-        })
+pub fn read_header(file: &LogFile) -> Result<Option<Header>> {
+    let first = file.find_at_start(0, |record| match record.body {
+        Body::Header(header) => Some(Some(*header)),
+        _ => Some(None),
     })?;
     Ok(first.flatten())
-}
-
-/// The policy in force where the window begins, and whether it is only the file's first.
-fn find_context(
-    file: &Rollout,
-    log: &Log,
-    first: Option<Context>,
-    reading: Reading,
-) -> Result<(Option<Context>, bool)> {
-    // Only the policy tells an approval from a command, so then no distance is too far.
-    let decides = crate::old_diagnosis::hinges_on_policy(&log.session, first.as_ref());
-    // Settings hold for a whole turn, so where many files are read, a session's only turn need not be searched.
-    let last_turn = log.session.turn.as_ref().and_then(|turn| turn.id.as_ref());
-    if reading.window == Some(Reading::BRIEF)
-        && last_turn.is_some()
-        && first
-            .as_ref()
-            .is_some_and(|first| first.turn_id.as_ref() == last_turn)
-    {
-        return Ok((first, false));
-    }
-    if !decides && !reading.wants_settings {
-        return Ok((None, false));
-    }
-    let start = if decides {
-        0
-    } else {
-        log.from.saturating_sub(CONTEXT_REACH)
-    };
-    Ok(match file.last_context(start..log.from)? {
-        None if start > HEAD => (first, true),
-        found => (found.or(first), false),
-    })
 }

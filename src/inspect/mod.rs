@@ -1,5 +1,5 @@
-//! The I/O around the diagnosis: loads a session with its children and its predecessor, and gathers
-//! the evidence. It never judges.
+//! The I/O around the diagnosis: it finds a session, loads it with its children, and gathers the
+//! evidence that `diagnosis` asks for. It judges nothing.
 
 mod catalog;
 mod entry;
@@ -7,15 +7,17 @@ mod family;
 mod follow;
 mod lineage;
 mod load;
-mod lookout;
+pub mod output_file;
+mod pace;
 mod predecessor;
 pub mod scan;
 mod skeleton;
 mod target;
 pub mod timeline;
 pub mod watch;
+mod writers;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,72 +25,53 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 pub use catalog::Catalog;
 pub use entry::Entry;
-pub use follow::{Follower, Pace};
+use family::Children;
+pub use follow::Follower;
 pub use load::{Observer, Reading, load, load_stream};
-use lookout::Lookout;
+pub use pace::Pace;
 use parking_lot::Mutex;
 pub use target::{Found, Target};
+use writers::ProcessSnapshot;
 
-use crate::codex::config::Config;
-use crate::codex::debug_log;
-use crate::old_diagnosis::{self, Evidence, Log, Patience, SessionInfo, Status, Verdict, Writer};
-use crate::rollout::{Source, find};
+use crate::agents::Agent;
+use crate::contract::Verdict;
+use crate::diagnosis::{self, Evidence, Log, Needs, Writer, WriterSearch, outcome};
+use crate::model::Config;
 use crate::state::State;
 use crate::util::time::Time;
 
 /// Diagnoses sessions as of one moment, sharing what it has listed and read between them.
 pub struct Inspector {
-    pub patience: Patience,
     pub reading: Reading,
     now: Time,
-    lookout: Lookout,
+    processes: ProcessSnapshot,
     state: State,
     catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
-    configs: Mutex<HashMap<Layers, Arc<Config>>>,
-    settings: Mutex<HashSet<Arc<SessionInfo>>>,
+    /// By home and working folder.
+    configs: Mutex<HashMap<(PathBuf, Option<String>), Arc<Config>>>,
 }
-
-/// A home, and the `.codex` folders of a project.
-type Layers = (PathBuf, Vec<PathBuf>);
 
 /// A verdict with what it was made from.
 pub struct Inspection {
     pub verdict: Verdict,
-    /// `None` for a Codex that left no rollout.
+    /// `None` for an agent that left no log.
     pub log: Option<Log>,
 }
 
-impl Inspection {
-    /// A verdict has no steps for a turn that completed, and a report shows them all the same.
-    pub fn add_last_steps(&mut self) {
-        let turn = self
-            .log
-            .as_ref()
-            .and_then(|log| log.session.turn.as_ref())
-            .filter(|turn| !turn.inherited);
-        self.verdict.steps.extend(
-            turn.filter(|_| self.verdict.status == Status::Completed)
-                .map(old_diagnosis::last_steps)
-                .unwrap_or_default(),
-        );
-    }
-}
-
 impl Inspector {
-    pub fn new(patience: Patience, full: bool) -> Self {
+    pub fn new(reading: Reading) -> Self {
         Self {
-            patience,
-            reading: Reading {
-                window: (!full).then_some(Reading::WINDOW),
-                ..Reading::new(patience)
-            },
+            reading,
             now: Time::now(),
-            lookout: Lookout::default(),
+            processes: ProcessSnapshot::new(reading.agent),
             state: State::of_user(),
             catalogs: Mutex::default(),
             configs: Mutex::default(),
-            settings: Mutex::default(),
         }
+    }
+
+    fn agent(&self) -> &'static dyn Agent {
+        self.reading.agent
     }
 
     /// The whole verdict on a target.
@@ -96,8 +79,9 @@ impl Inspector {
         self.inspect_found(self.find(target)?, &mut ())
     }
 
+    /// The whole verdict on a session, whose records `observer` sees on the way.
     pub fn inspect_found(&self, found: Found, observer: &mut impl Observer) -> Result<Inspection> {
-        let (name, loaded, notes) = match found {
+        let (name, loaded, others) = match found {
             Found::Unlogged(verdict) => {
                 return Ok(Inspection {
                     verdict: *verdict,
@@ -108,21 +92,21 @@ impl Inspector {
                 let loaded = load_stream(File::open(&pipe)?, self.reading, observer);
                 (pipe, loaded, None)
             }
-            Found::Stream(None) => (
-                "standard input".into(),
-                load_stream(std::io::stdin().lock(), self.reading, observer),
-                None,
-            ),
+            Found::Stream(None) => {
+                let loaded = load_stream(std::io::stdin().lock(), self.reading, observer);
+                ("standard input".into(), loaded, None)
+            }
             Found::File { path, among } => {
-                let loaded = load(&path, self.reading, observer);
+                let loaded = self.load(&path, observer);
                 (path, loaded, among)
             }
         };
-        let mut log = loaded.with_context(|| name.display().to_string())?;
-        load::require_sound(&log).with_context(|| name.display().to_string())?;
+        let name = || name.display().to_string();
+        let mut log = loaded.with_context(name)?;
+        load::require_sound(&log, self.reading).with_context(name)?;
         let mut verdict = self.judge(&mut log);
         self.compare(&mut verdict, log.path.as_deref());
-        if let Some(others) = notes {
+        if let Some(others) = others {
             verdict
                 .warnings
                 .extend(self.trouble_among(&others, &verdict));
@@ -133,124 +117,117 @@ impl Inspector {
         })
     }
 
-    /// The verdict, without `changes`. It is the one that `hangpoint run` saved, if that is still the last word.
+    /// The session that goes on in this file, with any files that it was in before.
+    pub fn load(&self, path: &Path, observer: &mut impl Observer) -> Result<Log> {
+        load(path, &self.earlier_files(path), self.reading, observer)
+    }
+
+    /// The files that a session was in before it went on in this one, the oldest first.
+    pub fn earlier_files(&self, path: &Path) -> Vec<PathBuf> {
+        if self
+            .agent()
+            .read_name(path)
+            .is_some_and(|name| name.is_continuation)
+        {
+            self.catalog_around(path).earlier_files(path)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The verdict without `changes`. It is the one that `hangpoint run` saved, if that is still
+    /// the last word.
     fn judge(&self, log: &mut Log) -> Verdict {
         let evidence = self.gather(log);
-        let verdict = old_diagnosis::diagnose(log, &evidence);
-        match (evidence.writer, self.state.saved_for(log)) {
-            (Writer::Gone, Some(saved)) => verdict.with_saved(saved),
-            _ => verdict,
+        let verdict = diagnosis::diagnose(log, &evidence);
+        let is_dead = matches!(evidence.writer, Writer::Gone | Writer::Replaced);
+        match log
+            .session
+            .id()
+            .filter(|_| is_dead)
+            .and_then(|id| self.state.saved_run_of(id))
+        {
+            Some(saved) => outcome::with_saved(verdict, log, saved),
+            None => verdict,
         }
     }
 
     /// Adds the log's children where they matter, and returns the evidence on it.
     fn gather(&self, log: &mut Log) -> Evidence {
-        let turn = log.session.turn.as_ref();
-        let is_open = turn.is_none_or(|turn| turn.is_waiting() || turn.inherited);
-        let may_linger = log
-            .header()
-            .is_some_and(|header| header.source == Source::Exec);
-        let is_eventful =
-            turn.is_none_or(|turn| !turn.is_complete()) || !log.session.past.is_empty();
-        let look = |log: &Log| {
-            if is_open || may_linger {
-                self.lookout.writer(log, !is_open)
-            } else {
-                Writer::Gone
+        let needs = Needs::of(log);
+        let mut writer = self.processes.writer(log, needs.writer);
+        // While a turn waits, the progress of any child counts.
+        if matches!(writer, Writer::Alive(_)) && needs.writer == WriterSearch::Everywhere {
+            self.add_children(log, Children::All);
+            // Their commands are the family's too.
+            if !log.children.is_empty() {
+                writer = self.processes.writer(log, needs.writer);
             }
+        } else {
+            self.add_children(log, Children::Needed);
+        }
+        self.add_requests(log);
+        let config = if needs.config {
+            self.config_of(log)
+        } else {
+            None
         };
-        let mut writer = look(log);
-        let is_alive = matches!(writer, Writer::Alive(_));
-        if self.add_children(log, is_alive && is_open) && is_alive {
-            writer = look(log);
-        }
-        if is_eventful {
-            add_debug_log(log);
-        }
-        let config = is_eventful.then(|| self.config_of(log)).flatten();
         Evidence {
             config,
-            ..Evidence::new(self.now, self.patience, writer)
+            ..Evidence::new(self.agent(), self.now, writer)
         }
     }
 
-    /// Adds the children that the verdict needs, or with `always` all. Returns whether there are any.
-    pub fn add_children(&self, log: &mut Log, always: bool) -> bool {
-        if let Some(path) = log
-            .path
-            .as_deref()
-            .filter(|_| always || family::needs_children(log))
+    fn add_children(&self, log: &mut Log, which: Children) {
+        if let Some(path) = &log.path
+            && which.are_wanted_of(log)
         {
-            let mut seen = log
-                .family()
-                .filter_map(|member| member.path.clone())
-                .collect();
             let catalog = self.catalog_around(path);
-            family::adopt(log, &catalog, self.reading.brief(), always, &mut seen);
+            family::adopt(log, &catalog, self.reading, which);
         }
-        !log.children.is_empty()
+    }
+
+    /// Adds what the agent's debug log says of the waits of a log and its children.
+    fn add_requests(&self, log: &mut Log) {
+        family::for_each_child(log, |child| self.add_requests(child));
+        if let Some(since) = Needs::requests_since(log)
+            && let Some(home) = log
+                .path
+                .as_deref()
+                .and_then(|path| self.agent().home_of_log(path))
+            && let Some(id) = log.session.id()
+        {
+            log.requests = self.agent().requests(home, id, since);
+        }
     }
 
     /// The catalog of the home that a file lies in, or else of its own folder.
     pub fn catalog_around(&self, file: &Path) -> Arc<Catalog> {
+        let agent = self.agent();
         let folder = file.parent().unwrap_or(file);
-        match find::home_of(file) {
-            Some(home) => self.catalog_of(home, || Catalog::of_home(home)),
-            // Keyed apart from a catalog of the folder with all below it.
+        match agent.home_of_log(file) {
+            Some(home) => self.catalog_of(home, || Catalog::of_home(agent, home)),
+            // Its key differs from that of the folder with all below it.
             None => self.catalog_of(&folder.join("*"), || {
-                Catalog::of_neighbours(None, &[folder.to_owned()])
+                Catalog::of_neighbours(agent, &[folder.to_owned()])
             }),
         }
     }
 
     fn catalog_of(&self, key: &Path, list: impl FnOnce() -> Catalog) -> Arc<Catalog> {
-        let mut catalogs = self.catalogs.lock();
-        catalogs.get(key).cloned().unwrap_or_else(|| {
-            catalogs
-                .entry(key.to_owned())
-                .or_insert(Arc::new(list()))
-                .clone()
-        })
+        self.catalogs
+            .lock()
+            .entry(key.to_owned())
+            .or_insert_with(|| Arc::new(list()))
+            .clone()
     }
 
     /// The configuration of the home that the log lies in, and of its project.
     pub fn config_of(&self, log: &Log) -> Option<Arc<Config>> {
-        let home = find::home_of(log.path.as_deref()?)?;
-        let cwd = log
-            .session
-            .context
-            .as_ref()
-            .and_then(|context| context.cwd.as_ref())
-            .or(log.header().and_then(|header| header.cwd.as_ref()));
-        let project = cwd
-            .map(|cwd| crate::codex::config::project_layers(home, Path::new(cwd)))
-            .unwrap_or_default();
-        let mut configs = self.configs.lock();
-        let config = configs
-            .entry((home.to_owned(), project))
-            .or_insert_with_key(|(home, project)| Arc::new(Config::load(home, project)));
-        Some(config.clone()).filter(|config| config.exists)
+        let home = self.agent().home_of_log(log.path.as_deref()?)?;
+        let key = (home.to_owned(), log.cwd().map(str::to_owned));
+        let read = || Arc::new(self.agent().config(home, log.cwd().map(Path::new)));
+        let config = self.configs.lock().entry(key).or_insert_with(read).clone();
+        config.exists.then_some(config)
     }
-}
-
-/// `codex exec` writes no debug log. For other clients it may show what the last wait was.
-fn add_debug_log(log: &mut Log) {
-    family::for_each_child(log, add_debug_log);
-    log.requests = requests_of(log);
-}
-
-fn requests_of(log: &Log) -> Option<debug_log::Requests> {
-    let header = log
-        .header()
-        .filter(|header| header.source != Source::Exec)?;
-    let turn = log
-        .session
-        .turn
-        .as_ref()
-        .filter(|turn| !turn.is_complete() && turn.batch.is_empty())?;
-    debug_log::requests(
-        find::home_of(log.path.as_deref()?)?,
-        header.id.as_deref()?,
-        turn.stage_began.at?,
-    )
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Inspection, Inspector, Observer, Target, load};
-use crate::atomic;
-use crate::old_diagnosis::Log;
-use crate::old_session::{Era, Session};
-use crate::rollout::skeleton::{Draft, Skeleton};
-use crate::rollout::{Body, Record};
+use super::family::Children;
+use super::{Inspection, Inspector, Observer, Target, load, output_file};
+use crate::agents::SkeletonWriter;
+use crate::diagnosis::Log;
+use crate::model::{Body, Record};
+use crate::session::Session;
 use crate::util::parallel;
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.
@@ -21,153 +21,190 @@ const SMALL: u64 = 2 << 20;
 /// What came of a call is within this many records after it.
 const AFTER_A_CALL: usize = 64;
 
+/// One line of a skeleton.
+struct Line {
+    /// The offset of its record.
+    offset: u64,
+    milestone: Option<Milestone>,
+    text: String,
+}
+
+/// A kind of record of which a verdict needs the latest, however old it is.
+type Milestone = Discriminant<Body<'static>>;
+
+/// The lines of one session that are kept so far.
 #[derive(Default)]
-struct Collector {
-    skeleton: Skeleton,
-    /// By offset.
-    recent: VecDeque<(u64, Option<Milestone>, Draft)>,
-    /// Older lines that the verdict needs: the latest of each milestone, and the calls that are still awaited.
-    milestones: HashMap<Milestone, (u64, Draft)>,
-    calls: Vec<Vec<(u64, Draft)>>,
+struct Kept {
     header: Option<String>,
-    has_context: bool,
+    recent: VecDeque<Line>,
+    /// Of the older lines, the latest of each milestone.
+    milestones: HashMap<Milestone, Line>,
+    /// Of the older lines, each call that is still awaited, with what followed it.
+    calls: Vec<Vec<Line>>,
+    has_settings: bool,
     has_turn_start: bool,
 }
 
-type Milestone = Discriminant<Body<'static>>;
+struct Collector {
+    writer: Box<dyn SkeletonWriter>,
+    kept: Kept,
+}
 
 impl Observer for Collector {
     fn restart(&mut self) {
-        *self = Self {
-            skeleton: std::mem::take(&mut self.skeleton),
-            ..Self::default()
-        };
+        self.kept = Kept::default();
     }
 
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
+        let (kept, text) = (&mut self.kept, self.writer.line(record));
         if matches!(record.body, Body::Header(_))
             && record.mark.line.is_some()
-            && self.header.is_none()
+            && kept.header.is_none()
         {
-            self.header = Some(self.skeleton.line(record));
+            kept.header = Some(text);
             return;
         }
-        self.has_context |= matches!(record.body, Body::Context(_));
-        self.has_turn_start |= matches!(record.body, Body::TurnStarted { .. });
-        self.recent.push_back((
-            record.mark.offset,
-            milestone(&record.body),
-            self.skeleton.draft(record),
-        ));
-        if self.recent.len() <= MOST_RECORDS {
-            return;
+        kept.has_settings |= matches!(record.body, Body::Settings(_));
+        kept.has_turn_start |= matches!(record.body, Body::TurnStarted { .. });
+        kept.recent.push_back(Line {
+            offset: record.mark.offset,
+            milestone: milestone(&record.body),
+            text,
+        });
+        if kept.recent.len() > MOST_RECORDS {
+            kept.retire_oldest(session);
         }
-        let Some((offset, milestone, line)) = self.recent.pop_front() else {
+    }
+}
+
+impl Kept {
+    /// Drops the oldest of the recent lines, unless the verdict rests on it.
+    fn retire_oldest(&mut self, session: &Session) {
+        let Some(line) = self.recent.pop_front() else {
             return;
         };
-        if session.awaits(offset) {
-            self.calls.retain(|lines| session.awaits(lines[0].0));
-            self.calls.push(vec![(offset, line)]);
+        if session.awaits(line.offset) {
+            self.calls.retain(|lines| session.awaits(lines[0].offset));
+            self.calls.push(vec![line]);
         } else if let Some(lines) = self
             .calls
             .last_mut()
             .filter(|lines| lines.len() < AFTER_A_CALL)
         {
-            lines.push((offset, line));
-        } else if let Some(milestone) = milestone {
-            self.milestones.insert(milestone, (offset, line));
+            lines.push(line);
+        } else if let Some(milestone) = line.milestone {
+            self.milestones.insert(milestone, line);
         }
     }
 }
 
 fn milestone(body: &Body<'_>) -> Option<Milestone> {
-    let same = match body {
-        Body::Context(_) => Body::Context(crate::rollout::Context::default()),
+    // A discriminant borrows as its value does, so it is taken of a value that borrows nothing.
+    let same_kind = match body {
+        Body::Settings(settings) => Body::Settings(settings.clone()),
         Body::TurnStarted { .. } => Body::TurnStarted { id: None },
         Body::TurnCompleted { .. } => Body::TurnCompleted {
             id: None,
             message: None,
             error: None,
+            awake: None,
         },
-        Body::TurnAborted(reason) => Body::TurnAborted(*reason),
+        Body::TurnAborted { reason, .. } => Body::TurnAborted {
+            reason: *reason,
+            awake: None,
+        },
         Body::Error(failure) => Body::Error(failure.clone()),
         Body::ReviewStarted => Body::ReviewStarted,
         Body::Prompt => Body::Prompt,
         _ => return None,
     };
-    Some(discriminant(&same))
+    Some(discriminant(&same_kind))
 }
 
 impl Collector {
+    fn new(writer: Box<dyn SkeletonWriter>) -> Self {
+        Self {
+            writer,
+            kept: Kept::default(),
+        }
+    }
+
     fn write(&mut self, log: &Log, path: &Path) -> Result<()> {
+        let kept = std::mem::take(&mut self.kept);
         let session = &log.session;
-        let in_marked_turn = log.from > 0
-            && !self.has_turn_start
+        let began = log.header().and_then(|header| header.started_at);
+
+        // Stand-ins take the place of what lies before the part that was read.
+        let mut lines = Vec::new();
+        lines.extend(
+            kept.header
+                .or_else(|| Some(self.writer.header_line(log.header()?))),
+        );
+        if let Some(settings) = session.settings.as_ref().filter(|_| !kept.has_settings) {
+            lines.push(self.writer.settings_line(settings, began));
+        }
+        if log.from > 0
+            && !kept.has_turn_start
             && session
                 .turn
                 .as_ref()
-                .is_some_and(|turn| turn.era == Era::Marked);
-        let header = session.header.as_ref().filter(|_| self.header.is_none());
-        let opening = self.skeleton.opening(
-            header,
-            session.context.as_ref().filter(|_| !self.has_context),
-            in_marked_turn,
-        );
-        let milestones = self.milestones.drain().map(|(_, line)| line);
-        let older: BTreeMap<_, _> = milestones.chain(self.calls.drain(..).flatten()).collect();
-        let drafts = older
+                .is_some_and(|turn| turn.info.is_marked())
+        {
+            let first_at = session.turn.as_ref().and_then(|turn| turn.info.started.at);
+            lines.extend(self.writer.turn_start_lines(first_at));
+        }
+
+        let mut older: Vec<_> = kept
+            .milestones
             .into_values()
-            .chain(self.recent.drain(..).map(|(.., line)| line));
-        let mut lines = self
-            .header
-            .take()
-            .into_iter()
-            .chain(opening)
-            .chain(drafts.map(|draft| self.skeleton.finish(draft)));
-        atomic::write(path, |file| {
-            Ok(lines.try_for_each(|line| writeln!(file, "{line}"))?)
+            .chain(kept.calls.into_iter().flatten())
+            .collect();
+        older.sort_by_key(|line| line.offset);
+        lines.extend(older.into_iter().chain(kept.recent).map(|line| line.text));
+        output_file::write(path, |file| {
+            for line in &lines {
+                writeln!(file, "{line}")?;
+            }
+            Ok(())
         })
     }
 }
 
 impl Inspector {
-    /// Inspects a target and writes its skeleton to `path`. Returns the sub-agents' files beside it too.
+    /// Inspects a target and writes its skeleton to `path`. Also returns the files of its
+    /// sub-agents' skeletons, which are written beside it.
     pub fn inspect_with_skeleton(
         &self,
         target: &Target,
         path: &Path,
     ) -> Result<(Inspection, Vec<PathBuf>)> {
-        let mut collector = Collector::default();
+        let mut collector = Collector::new(self.agent().skeleton_writer());
         let mut inspection = self.inspect_found(self.find(target)?, &mut collector)?;
         let log = inspection
             .log
             .as_mut()
-            .context("the latest run left no rollout, so it has no skeleton")?;
-        atomic::refuse_input(path, log.path.as_deref())?;
+            .context("the latest run left no log, so it has no skeleton")?;
+        output_file::refuse_input(path, log.path.as_deref())?;
         collector.write(log, path)?;
-        self.add_children(log, true);
-        let mut name =
-            |child: &Log| Some(path.with_file_name(collector.skeleton.file_name(child.header()?)));
-        let children: BTreeMap<_, _> = log
-            .family()
-            .skip(1)
-            .filter_map(|child| Some((name(child)?, child)))
-            .collect();
+
+        self.add_children(log, Children::All);
+        let mut children = BTreeMap::new();
+        for child in log.family().skip(1) {
+            if let Some(header) = child.header() {
+                children.insert(
+                    path.with_file_name(collector.writer.child_file_name(header)),
+                    child,
+                );
+            }
+        }
         let write = |(file, child): &(&PathBuf, &&Log)| {
-            let mut own = Collector {
-                skeleton: collector.skeleton.for_relative(),
-                ..Collector::default()
-            };
-            let child = load(
-                child.path.as_deref().context("a sub-agent has no file")?,
-                self.reading,
-                &mut own,
-            )?;
+            let mut own = Collector::new(collector.writer.for_child());
+            let source = child.path.as_deref().context("a sub-agent has no file")?;
+            let child = load(source, &[], self.reading, &mut own)?;
             own.write(&child, file)
         };
-        let (small, large): (Vec<_>, Vec<_>) = children
-            .iter()
-            .partition(|(_, child)| child.reader.offset <= SMALL);
+        let (small, large): (Vec<_>, Vec<_>) =
+            children.iter().partition(|(_, child)| child.end() <= SMALL);
         parallel::map(&small, 2, write)
             .into_iter()
             .chain(large.iter().map(write))

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 
 use super::{Catalog, Inspector, load};
-use crate::codex::config::Config;
-use crate::old_diagnosis::{
-    Evidence, Launch, Live, SessionInfo, Status, Verdict, Writer, diagnose_unlogged,
-};
+use crate::agents::Agent;
+use crate::contract::{Status, Verdict};
+use crate::diagnosis::{Evidence, Live, Startup, Writer, diagnose_unlogged, outcome};
 use crate::os::Activity;
 use crate::say;
 use crate::util::parallel;
@@ -27,7 +26,7 @@ pub enum Target {
     File(PathBuf),
     /// Its most recently active session.
     Folder(PathBuf),
-    /// The same, or a Codex of this home that has no rollout.
+    /// The same, or an agent of this home that has no log.
     Home(PathBuf),
     /// A session of this home, by any part of its id.
     Id {
@@ -46,15 +45,15 @@ pub enum Found {
     Unlogged(Box<Verdict>),
 }
 
-/// Recent sessions whose last record is not an answer, and live ones without a rollout.
+/// Recent sessions whose last record is not an answer, and live ones without a log.
 pub struct Others {
     files: Vec<PathBuf>,
     unlogged: Vec<Verdict>,
 }
 
 impl Target {
-    pub fn new(word: Option<&OsStr>, home: Option<PathBuf>) -> Result<Self> {
-        let home = || crate::codex::home(home);
+    pub fn new(agent: &dyn Agent, word: Option<&OsStr>, home: Option<PathBuf>) -> Result<Self> {
+        let home = || agent.home(home);
         let Some(word) = word else {
             return home().map(Self::Home);
         };
@@ -112,24 +111,26 @@ impl Inspector {
             }),
             Target::Folder(folder) => self.newest(
                 folder,
-                &self.catalog_of(folder, || Catalog::of_folder(folder)),
+                &self.catalog_of(folder, || Catalog::of_folder(self.agent(), folder)),
                 Vec::new(),
             ),
             Target::Home(home) => {
                 let live = self
-                    .lookout
-                    .without_rollout(home)
+                    .processes
+                    .without_log(home)
                     .into_iter()
-                    .filter_map(|live| self.without_rollout(live, home));
-                let unlogged = live.chain(self.state.saved_without_rollout(home)).collect();
+                    .filter_map(|live| self.without_log(live, home));
+                let unlogged = live
+                    .chain(self.state.saved_without_log(home).map(outcome::of_saved))
+                    .collect();
                 self.newest(
                     home,
-                    &self.catalog_of(home, || Catalog::of_home(home)),
+                    &self.catalog_of(home, || Catalog::of_home(self.agent(), home)),
                     unlogged,
                 )
             }
             Target::Id { part, home } => match &self
-                .catalog_of(home, || Catalog::of_folder(home))
+                .catalog_of(home, || Catalog::of_folder(self.agent(), home))
                 .matching(part)[..]
             {
                 [only] => Ok(Found::File {
@@ -139,7 +140,7 @@ impl Inspector {
                 [] => self
                     .state
                     .saved_by_id(part)
-                    .map(|saved| Found::Unlogged(saved.into()))
+                    .map(|saved| Found::Unlogged(outcome::of_saved(saved).into()))
                     .ok_or_else(|| {
                         anyhow!(
                             "no file is named {part}, and no session under {} has it in its id",
@@ -199,55 +200,43 @@ impl Inspector {
         })
     }
 
+    /// The error for a folder in which no session could be read.
     pub(super) fn nothing_in(&self, folder: &Path, catalog: &Catalog) -> anyhow::Error {
         let unreadable = catalog.entries.iter().rev().find_map(|entry| {
-            Some(
-                load(&entry.path, self.reading.brief(), &mut ())
-                    .err()?
-                    .context(entry.path.display().to_string()),
-            )
+            let error = load(&entry.path, &[], self.reading.brief(), &mut ()).err()?;
+            Some(format!("{}: {error:#}", entry.path.display()))
         });
-        let problem = unreadable
-            .map(|error| format!("{error:#}"))
-            .or(catalog.problems.first().cloned());
+        let problem = unreadable.or(catalog.problems.first().cloned());
         anyhow!(
-            "no sessions under {}{}. Set CODEX_HOME, or name a file: only *.jsonl and *.jsonl.zst are looked for.\n{}\
-             Some hangs leave no file: a stdin that is never closed, a required MCP server that never starts, \
-             and any run with --ephemeral. `hangpoint run` catches those.",
+            "no sessions under {}. {}{}",
             folder.display(),
-            if catalog.home.is_some() {
-                " (in sessions and archived_sessions)"
-            } else {
-                ""
-            },
-            problem.map(|problem| problem + "\n").unwrap_or_default(),
+            self.agent().no_sessions_hint(),
+            problem
+                .map(|problem| format!("\n{problem}"))
+                .unwrap_or_default()
         )
     }
 
-    fn without_rollout(&self, live: Live, home: &Path) -> Option<Verdict> {
-        let process = &live.codex;
+    /// The verdict on a live headless agent that has no log, unless that is as it should be.
+    fn without_log(&self, live: Live, home: &Path) -> Option<Verdict> {
+        let process = &live.agent;
         // Such a run may be well under way, and nothing outside it can tell.
-        if process.activity != Activity::ReadingStdin
-            && process.arguments.iter().any(|word| {
-                matches!(
-                    word.as_str(),
-                    "--ephemeral" | "--help" | "-h" | "--cloud" | "--remote"
-                )
-            })
-        {
+        if process.activity != Activity::ReadingStdin && self.agent().keeps_no_log(process) {
             return None;
         }
-        let (cwd, since) = (process.cwd.clone().unwrap_or_default(), process.started);
-        let session = SessionInfo::unlogged(since, process.cwd.as_deref());
-        let config = Some(Config::with_project(home, &cwd).into());
+        let since = process.started;
+        let session = self.agent().unlogged_session(since, process.cwd.as_deref());
+        let config = Some(self.agent().config(home, process.cwd.as_deref()).into());
+        let writer = Writer::Alive(Some(Box::new(live)));
         let evidence = Evidence {
             config,
-            ..Evidence::new(self.now, self.patience, Writer::Alive(Some(Box::new(live))))
+            ..Evidence::new(self.agent(), self.now, writer)
         };
         Some(diagnose_unlogged(
             session,
-            Launch::Starting,
+            Startup::Starting,
             since,
+            self.reading.limits,
             &evidence,
         ))
     }
@@ -258,7 +247,7 @@ impl Inspector {
             return None;
         }
         let logged = parallel::filter_map(&others.files, |path| {
-            let mut log = load(path, self.reading.brief(), &mut ()).ok()?;
+            let mut log = self.load(path, &mut ()).ok()?;
             log.header()
                 .is_none_or(|header| !header.source.is_subagent())
                 .then(|| self.judge(&mut log))
@@ -276,7 +265,8 @@ impl Inspector {
                 Id(id)
             ),
             (None, Some(point)) => say!(
-                "Another Codex, which has no rollout, is {}: {}.",
+                "Another {}, which has no log, is {}: {}.",
+                self.agent().name(),
                 status,
                 point.summary
             ),

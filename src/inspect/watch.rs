@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::lookout::Lookout;
-use super::{Catalog, Follower, Found, Inspector, Pace, Target};
-use crate::old_diagnosis::{Evidence, Patience, Status, Verdict, Writer, diagnose};
+use super::{Catalog, Follower, Found, Inspector, Pace, ProcessSnapshot, Reading, Target};
+use crate::contract::{Status, Verdict};
+use crate::diagnosis::outcome::{self, Cutoff};
+use crate::diagnosis::{Advisor, Evidence, Writer, WriterSearch, diagnose, stalls_at};
 use crate::os;
-use crate::rollout::find;
 use crate::util::time::Time;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -20,12 +20,12 @@ const SECOND_CHANCE: Duration = Duration::from_millis(500);
 /// Calls `show` with the standing verdict several times a second, and returns the last one.
 pub fn watch(
     target: &Target,
-    patience: Patience,
+    reading: Reading,
     show: &mut impl FnMut(&Verdict) -> Result<()>,
 ) -> Result<Verdict> {
     let mut starting: Option<Verdict> = None;
     loop {
-        let (inspector, began) = (Inspector::new(patience, false), Instant::now());
+        let (inspector, began) = (Inspector::new(reading), Instant::now());
         let found = match (inspector.find(target), &starting) {
             (Ok(Found::Stream(_)), _) => {
                 bail!("standard input cannot be watched. Name the file or the session")
@@ -57,32 +57,42 @@ pub fn watch(
                 _,
             ) => follow(
                 Path::new(&session.path.context("the session has no file")?),
-                patience,
+                reading,
                 show,
             ),
             (Some(verdict), _) => Ok(verdict),
-            // It exited without a rollout, and an older session is not the answer.
-            (None, starting) => Ok(starting
-                .context("found no session")?
-                .concluded_as(Status::Unfinished)),
+            // It exited without a log, and an older session is not the answer.
+            (None, starting) => {
+                let advisor = Advisor::new(
+                    None,
+                    &Evidence::new(reading.agent, Time::now(), Writer::Gone),
+                );
+                Ok(outcome::after_cutoff(
+                    starting.context("found no session")?,
+                    Cutoff::Vanished,
+                    &advisor,
+                ))
+            }
         };
     }
 }
 
 fn follow(
     path: &Path,
-    patience: Patience,
+    reading: Reading,
     show: &mut impl FnMut(&Verdict) -> Result<()>,
 ) -> Result<Verdict> {
-    let inspector = Inspector::new(patience, false);
+    let inspector = Inspector::new(reading);
     let mut follower = Follower::open(path, inspector.reading, &mut ())?;
-    find::home_of(path).map(|home| follower.adopt_from(Catalog::of_home(home)));
+    if let Some(home) = reading.agent.home_of_log(path) {
+        follower.adopt_from(&Catalog::of_home(reading.agent, home));
+    }
     let config = inspector.config_of(&follower.log);
     let evidence = |writer| Evidence {
         config: config.clone(),
-        ..Evidence::new(Time::now(), patience, writer)
+        ..Evidence::new(reading.agent, Time::now(), writer)
     };
-    let (mut pace, mut writer_pid, mut verdict) = (Pace::new(patience.least()), None, None);
+    let (mut pace, mut writer_pid, mut verdict) = (Pace::new(reading.limits.least()), None, None);
     let mut last_life_sign = Instant::now();
     loop {
         // The file alone is enough to show a change at once. Only a look at the processes decides anything.
@@ -99,23 +109,23 @@ fn follow(
                 .inspect(|_| pace.hurry());
         }
         if pace.is_due() {
-            let (began, lookout) = (Instant::now(), Lookout::default());
+            let (began, processes) = (Instant::now(), ProcessSnapshot::new(reading.agent));
             follower.refresh_family();
             let looked = verdict.insert(diagnose(
                 &follower.log,
-                &evidence(lookout.writer(&follower.log, false)),
+                &evidence(processes.writer(&follower.log, WriterSearch::Everywhere)),
             ));
             writer_pid = follower
                 .log
                 .path
                 .as_deref()
-                .and_then(|path| lookout.holder_pid(path));
+                .and_then(|path| processes.holder_pid(path));
             pace.looked(
                 began,
                 looked
                     .hang_point
                     .as_ref()
-                    .and_then(|point| point.stalls_at(patience)),
+                    .and_then(|point| stalls_at(point, reading.limits)),
             );
             if looked.status == Status::Unfinished {
                 sleep(SECOND_CHANCE);
@@ -123,11 +133,11 @@ fn follow(
             }
             if looked.status != Status::Running {
                 // A fresh reading has the last half line, `changes`, and whatever came in the meantime.
-                let fresh = follower.log.path.clone().and_then(|path| {
-                    Inspector::new(patience, false)
-                        .inspect(&Target::File(path))
-                        .ok()
-                });
+                let fresh = follower
+                    .log
+                    .path
+                    .clone()
+                    .and_then(|path| Inspector::new(reading).inspect(&Target::File(path)).ok());
                 *looked = fresh.map_or_else(|| looked.clone(), |inspection| inspection.verdict);
             }
             if looked.status != Status::Running {

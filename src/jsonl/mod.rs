@@ -5,11 +5,13 @@
 mod decoder;
 mod file;
 mod line;
+mod names;
 mod reader;
 mod refusal;
 mod unpack;
 
 pub use decoder::{Decoded, Decoder, Format, LogName, Sink};
 pub use file::{LogFile, read_stream};
+pub use names::{is_compressed, stem};
 pub use reader::{Damage, Reader};
 pub use refusal::{Mangled, NotALog};

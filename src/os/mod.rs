@@ -1,7 +1,7 @@
 //! Seeing and ending process trees, and what else differs between systems.
 //! One file a system, behind this one interface.
 //!
-//! This is the only home of `cfg(os)`, and it knows nothing of Codex.
+//! This is the only home of `cfg(os)`, and it knows nothing of any agent.
 
 mod map;
 #[cfg(not(target_os = "linux"))]
@@ -15,14 +15,12 @@ pub mod tracker;
 #[cfg_attr(windows, path = "windows_tree.rs")]
 mod tree;
 
-#[cfg_attr(target_os = "linux", path = "linux_cache.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "other_cache.rs")]
-mod cache;
 #[cfg_attr(unix, path = "unix_files.rs")]
 #[cfg_attr(windows, path = "windows_files.rs")]
 mod files;
 #[cfg(unix)]
 mod unix_keeper;
+mod user_shell;
 #[cfg(windows)]
 mod windows_arguments;
 
@@ -33,10 +31,9 @@ use std::process::{ChildStderr, ChildStdin, ChildStdout};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-pub use cache::{is_cached, will_read};
 pub use files::{
-    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, quote, read_at,
-    room_for_threads, survive_truncated_maps,
+    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, read_at,
+    room_for_threads,
 };
 pub use map::Map;
 use schemars::JsonSchema;
@@ -45,6 +42,7 @@ pub use system::{
     CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
 };
 pub use tree::{Tree, enter_guard};
+pub use user_shell::Shell;
 
 use crate::util::time::Time;
 

@@ -1,6 +1,5 @@
 //! What reading and keeping files needs of Unix.
 
-use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -41,14 +40,6 @@ pub fn room_for_threads() -> usize {
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// A word as this system's shell reads it back.
-pub fn quote(word: &str) -> Cow<'_, str> {
-    shlex::Quoter::new()
-        .allow_nul(true)
-        .quote(word)
-        .unwrap_or(word.into())
 }
 
 static PAGE_SIZE: AtomicUsize = AtomicUsize::new(0);

@@ -1,6 +1,5 @@
 //! What reading and keeping files needs of Windows.
 
-use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io;
 use std::os::windows::fs::FileExt;
@@ -25,18 +24,6 @@ pub fn room_for_threads() -> usize {
 /// A folder in the user's profile inherits its privacy.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
-}
-
-/// A word as cmd and PowerShell pass it on.
-pub fn quote(word: &str) -> Cow<'_, str> {
-    match !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_alphanumeric() || r"-_.:\/=+".contains(c))
-    {
-        true => word.into(),
-        false => format!("\"{}\"", word.replace('"', "\"\"")).into(),
-    }
 }
 
 /// Windows does not let a mapped file be cut.

@@ -2,7 +2,7 @@
 
 use super::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page};
 use super::words::span;
-use crate::old_diagnosis::check::{Check, Claim, Standing};
+use crate::contract::check::{Check, Claim, Standing};
 
 pub fn render(check: &Check, width: usize) -> Page {
     let mut page = Page::new(width);

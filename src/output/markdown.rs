@@ -5,10 +5,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::report::{Configuration, HangPoint, Report, Step};
 use super::words::{label, outcome, setting, span, title};
-use crate::old_diagnosis::WaitEnd;
+use crate::contract::WaitEnd;
 use crate::privacy::Shared;
+use crate::privacy::report::{Configuration, HangPoint, Report, Step};
 use crate::util::sentence::Count;
 use crate::util::time::Time;
 

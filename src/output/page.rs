@@ -5,8 +5,10 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::old_diagnosis::Status;
+use crate::contract::Status;
+use crate::os::Shell;
 use crate::util::inert::inert;
+use crate::util::shell;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -122,15 +124,44 @@ impl Page {
             self.heading(heading);
         }
         let bullet = if items.len() > 1 { "  - " } else { "  " };
-        items
-            .iter()
-            .for_each(|item| self.wrapped((DIM, bullet), PLAIN, item.as_ref()));
+        for item in &items {
+            match split_off_command(item.as_ref()) {
+                Some((text, command)) => {
+                    self.wrapped((DIM, bullet), PLAIN, text);
+                    self.command(command);
+                }
+                None => self.wrapped((DIM, bullet), PLAIN, item.as_ref()),
+            }
+        }
+    }
+
+    /// A command that can be copied. It is broken only between words, and as the user's shell asks.
+    fn command(&mut self, command: &str) {
+        const INDENT: &str = "    ";
+        let mut line = String::new();
+        for word in shell::split_outside_quotes(command) {
+            if !line.is_empty() && INDENT.len() + line.width() + word.width() + 2 > self.width {
+                line.push(Shell::of_user().line_continuation());
+                self.line(&[(PLAIN, INDENT), (BOLD, &std::mem::take(&mut line))]);
+            }
+            line.extend([word, " "]);
+        }
+        self.line(&[(PLAIN, INDENT), (BOLD, &line)]);
     }
 
     pub fn heading(&mut self, heading: &str) {
         self.gap();
         self.line(&[(BOLD, heading)]);
     }
+}
+
+/// The lead-in and the command of a sentence such as "To go on: `make`".
+fn split_off_command(sentence: &str) -> Option<(&str, &str)> {
+    let start = sentence.find(": `")?;
+    Some((
+        &sentence[..=start],
+        sentence[start + 3..].strip_suffix('`')?,
+    ))
 }
 
 impl fmt::Display for Page {

@@ -1,7 +1,7 @@
 //! A wait in one line, for `watch` and `run`.
 
 use super::words::{clock, span};
-use crate::old_diagnosis::HangPoint;
+use crate::contract::HangPoint;
 use crate::util::sentence::excerpt;
 use crate::util::time::Time;
 

@@ -2,7 +2,7 @@
 
 use super::page::{BOLD, DIM, DOUBTFUL, PLAIN, Page, clip, fit, style_of};
 use super::words::{clock, end_of_run, label, outcome, setting, span, title};
-use crate::old_diagnosis::{
+use crate::contract::{
     Change, HangPoint, ProcessInfo, Status, StepInfo, StepOutcome, TurnError, Verdict, WaitEnd,
 };
 use crate::util::sentence::{Count, Sentence};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::page::{BAD, BOLD, DIM, DOUBTFUL, PLAIN, Page, fit, style_of};
 use super::words::{clock, label, outcome, span, title};
-use crate::inspect::timeline::{Row, Timeline, Totals, TurnTimeline};
-use crate::old_session::trace::{Pursuit, condense};
+use crate::contract::timeline::{Category, Row, Timeline, Totals, TurnTimeline};
+use crate::util::condense::condense;
 use crate::util::sentence::Count;
 use crate::util::time;
 
@@ -76,9 +76,9 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
     match &turn.totals {
         Some(all) => totals(page, all, turn.seconds.unwrap_or_default()),
         None if turn.started_at.is_some() => page.item(
-            "This Codex wrote each call only with its output, so the log has no true durations.",
+            "This version wrote each call only with its output, so the log has no true durations.",
         ),
-        None => page.item("This Codex wrote no times, so the log has no true durations."),
+        None => page.item("This version wrote no times, so the log has no true durations."),
     }
 }
 
@@ -90,7 +90,7 @@ fn merge(first: &mut Row, next: &Row) {
         .zip(seconds)
         .map(|(own, joint)| own.max(joint));
     *first = Row {
-        kind: Pursuit::Commands,
+        kind: Category::Commands,
         tool: None,
         command: None,
         outcome: None,
@@ -103,12 +103,12 @@ fn merge(first: &mut Row, next: &Row) {
 }
 
 fn is_merged(row: &Row) -> bool {
-    row.tool.is_none() && row.kind == Pursuit::Commands && row.hang.is_none()
+    row.tool.is_none() && row.kind == Category::Commands && row.hang.is_none()
 }
 
 pub fn name(row: &Row) -> String {
     match (&row.tool, row.hang) {
-        (Some(tool), _) => label(tool, row.command.as_deref(), row.kind == Pursuit::Polling),
+        (Some(tool), _) => label(tool, row.command.as_deref(), row.kind == Category::Polling),
         (None, Some(kind)) => <&str>::from(kind).to_owned(),
         _ if is_merged(row) => format!("… {}", Count(row.count, "shorter step")),
         _ => <&str>::from(row.kind).to_owned(),
@@ -174,7 +174,7 @@ fn totals(page: &mut Page, totals: &Totals, whole: f64) {
         ("polling", totals.polling_seconds, &tokens),
         ("compaction", totals.compaction_seconds, ""),
         ("sub-agents", totals.subagents_seconds, ""),
-        ("start-up and hooks", totals.other_seconds, ""),
+        ("start-up, hooks and delays", totals.other_seconds, ""),
     ];
     for (name, seconds, note) in parts.into_iter().filter(|(_, seconds, _)| *seconds >= 0.05) {
         let share = seconds / whole;

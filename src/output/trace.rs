@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::timeline::name;
-use crate::inspect::timeline::Timeline;
+use crate::contract::timeline::Timeline;
 
 /// Each session is a process. Its steps go on as many threads as overlap, since events on one must nest.
 pub fn write(out: &mut dyn Write, timeline: &Timeline) -> io::Result<()> {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::old_diagnosis::{EndedBy, Setting, Status, StepOutcome};
+use super::page::clip;
+use crate::contract::{EndedBy, HangPoint, SessionInfo, Setting, Status, StepOutcome};
 use crate::util::time::{self, Time};
 
 pub fn title(status: Status) -> String {
@@ -60,4 +61,19 @@ pub fn clock(time: Time) -> String {
 
 pub fn span(seconds: f64) -> String {
     time::brief(time::seconds(seconds).unwrap_or(Duration::ZERO))
+}
+
+/// What stands in a table for a value that is unknown.
+pub const UNKNOWN: &str = "-";
+
+/// The end of a session's id. That is random, where the start is the time and so is shared.
+pub fn short_id(session: &SessionInfo) -> String {
+    let id = session.id.as_deref().unwrap_or(UNKNOWN);
+    clip(&id[id.floor_char_boundary(id.len().saturating_sub(8))..], 8)
+}
+
+/// The hook's event, the command or the tool that a wait is for.
+pub fn subject(point: &HangPoint) -> Option<&str> {
+    let event = point.hook.as_ref().map(|hook| hook.event.name());
+    event.or(point.command.as_deref()).or(point.tool.as_deref())
 }

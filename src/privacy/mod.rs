@@ -5,12 +5,16 @@
 //! [`whole_command`], which the user has to ask for.
 
 mod mask;
+mod numbers;
+pub mod report;
 mod shape;
+pub mod stand_in;
 
 use std::borrow::Cow;
 use std::fmt;
 
 pub use mask::whole_command;
+pub use numbers::Numbers;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use shape::{command_shape, program};

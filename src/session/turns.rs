@@ -205,7 +205,7 @@ impl Session {
     }
 
     /// Takes in that the user took turns back. Their waits took place all the same.
-    pub(super) fn take_back(&mut self) {
+    pub fn take_back(&mut self) {
         if let Some(turn) = self
             .turn
             .as_mut()

@@ -2,8 +2,8 @@
 
 use super::Request;
 use super::streams::{MARK, Outlet};
-use crate::old_diagnosis::{EndedBy, ProcessInfo, Run, Verdict};
-use crate::os::quote;
+use crate::contract::{EndedBy, ProcessInfo, Run, Verdict};
+use crate::os::Shell;
 use crate::output::{text, words};
 use crate::say;
 use crate::util::sentence::{Count, excerpt};
@@ -38,7 +38,7 @@ impl Account<'_> {
         }
         self.list("could not end", &run.survivors);
         if let Some(id) = verdict.session.id.as_deref().filter(|_| went_wrong) {
-            self.suggest(&quote(id), verdict.session.path.is_some());
+            self.suggest(&Shell::of_user().quote(id), verdict.session.path.is_some());
         }
     }
 
@@ -90,14 +90,21 @@ impl Account<'_> {
             ..
         } = self.request;
         let unless = |is_usual: bool, option: String| if is_usual { String::new() } else { option };
-        let is_usual_home = crate::codex::home(None).is_ok_and(|usual| usual == *home);
+        let is_usual_home =
+            crate::agents::codex::home::find(None).is_ok_and(|usual| usual == *home);
         let home = unless(
             is_usual_home,
-            format!(" --codex-home {}", quote(&home.to_string_lossy())),
+            format!(
+                " --codex-home {}",
+                Shell::of_user().quote(&home.to_string_lossy())
+            ),
         );
         let codex = unless(
             codex == "codex",
-            format!(" --codex {}", quote(&codex.to_string_lossy())),
+            format!(
+                " --codex {}",
+                Shell::of_user().quote(&codex.to_string_lossy())
+            ),
         );
         let (role, hooks) = (role.name(), unless(*hooks, " --no-hooks".to_owned()));
         if has_rollout {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::old_diagnosis::{Allowance, EndedBy, HangPoint, Kind};
+use crate::contract::{EndedBy, HangPoint, Kind};
+use crate::diagnosis::{deadline, timed_as};
+use crate::session::Allowance;
 use crate::util::time::Time;
 
 const COMMAND: Duration = Duration::from_secs(30 * 60);
@@ -44,7 +46,7 @@ impl Limits {
         let is_on = |span: &Duration| !span.is_zero();
         let allowance = |given: Option<Duration>, usual| {
             Some(given.map_or(Allowance::Usual(usual), Allowance::Firm))
-                .filter(|limit| is_on(&limit.span()))
+                .filter(|limit| is_on(&limit.duration()))
         };
         Self {
             total: total.filter(is_on),
@@ -60,7 +62,7 @@ impl Limits {
         let waits = [self.command, self.idle]
             .into_iter()
             .flatten()
-            .map(Allowance::span);
+            .map(Allowance::duration);
         waits
             .chain(self.startup)
             .chain(self.exit)
@@ -82,11 +84,11 @@ impl Limits {
 
     /// The limit that applies to a wait, and when it is reached.
     pub fn for_wait(&self, point: &HangPoint) -> Option<(EndedBy, Time)> {
-        let (limit, allowance) = match point.timed_as() {
+        let (limit, allowance) = match timed_as(point) {
             Kind::Command => (EndedBy::CommandTimeout, self.command?),
             Kind::Shutdown => (EndedBy::ExitTimeout, Allowance::Firm(self.exit?)),
             _ => (EndedBy::IdleTimeout, self.idle?),
         };
-        Some((limit, point.clock.deadline(allowance)?))
+        Some((limit, deadline(point, allowance)?))
     }
 }

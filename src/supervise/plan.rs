@@ -8,10 +8,10 @@ use semver::VersionReq;
 
 use super::resume::{self, Resumed};
 use super::{Limits, Stdin};
-use crate::codex::Role;
-use crate::codex::arguments::{Arguments, Subcommand};
-use crate::codex::program::{Offered, Program};
-use crate::old_diagnosis::Patience;
+use crate::agents::codex::arguments::{Arguments, Subcommand};
+use crate::agents::codex::program::{Offered, Program};
+use crate::model::Role;
+use crate::session::StallLimits;
 
 #[derive(Debug)]
 pub struct Request {
@@ -25,10 +25,11 @@ pub struct Request {
     pub hooks: bool,
     pub expected_version: Option<VersionReq>,
     pub limits: Limits,
-    pub patience: Patience,
+    pub stall_limits: StallLimits,
     pub keeps_background: bool,
     pub result_file: Option<PathBuf>,
     pub is_dry_run: bool,
+    pub is_verbose: bool,
     /// Whether the diagnosis on stderr is coloured.
     pub is_styled: bool,
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use semver::Version;
 
 use super::streams::Pump;
-use crate::codex::program::{Offered, Program, parse_version};
+use crate::agents::codex::program::{Offered, Program, parse_version};
 use crate::os::{Guard, Stop, Tree};
 
 /// `codex --version` takes about 50 ms, and is reported to hang on macOS.

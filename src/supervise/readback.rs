@@ -1,11 +1,12 @@
 //! Reading back from the rollout what policy is really in force.
 
-use crate::codex::Role;
+use crate::agents::codex::arguments::APPROVAL_POLICY;
+use crate::agents::codex::rollout::sandbox_name;
+use crate::diagnosis::Log;
 use crate::inspect::Observer;
-use crate::old_diagnosis::Log;
-use crate::old_session::Session;
-use crate::rollout::{Body, Context, Record, Source};
+use crate::model::{Body, Record, Role, Settings, Source};
 use crate::say;
+use crate::session::Session;
 use crate::util::sentence::{Private, Sentence};
 
 pub struct Readback {
@@ -33,8 +34,8 @@ impl Readback {
             .session
             .turn
             .as_ref()
-            .filter(|turn| turn.started.offset >= self.from)
-            .and_then(|turn| turn.started.at);
+            .filter(|turn| turn.info.started.offset >= self.from)
+            .and_then(|turn| turn.info.started.at);
         let is_review = |child: &&Log| {
             child
                 .header()
@@ -45,28 +46,32 @@ impl Readback {
         log.children
             .iter()
             .filter(is_review)
-            .filter_map(|child| child.session.context.as_ref())
+            .filter_map(|child| child.session.settings.as_ref())
             .for_each(|context| self.check(context));
     }
 
     /// The banner is Codex's own word and no record, so it can refute the role and not confirm it.
-    pub fn check_banner(&mut self, banner: &Context) {
+    pub fn check_banner(&mut self, banner: &Settings) {
         let was_confirmed = self.confirmed;
         self.check(banner);
         self.confirmed = was_confirmed;
     }
 
-    fn check(&mut self, context: &Context) {
+    fn check(&mut self, context: &Settings) {
         let pins = [
-            ("sandbox", &context.sandbox, self.role.sandbox()),
+            (
+                "sandbox",
+                context.sandbox.as_ref().map(|named| &*named.name),
+                sandbox_name(self.role.sandbox()),
+            ),
             (
                 "approval policy",
-                &context.approval_policy,
-                Role::APPROVAL_POLICY,
+                context.approval_policy.as_ref().map(|named| &*named.name),
+                APPROVAL_POLICY,
             ),
         ];
         let differences = pins.iter().filter_map(|(name, actual, pinned)| {
-            let actual = actual.as_deref().filter(|actual| actual != pinned)?;
+            let actual = actual.filter(|actual| actual != pinned)?;
             Some(say!(
                 "the {} is {} and not {}",
                 *name,
@@ -89,9 +94,12 @@ impl Readback {
 
 impl Observer for Readback {
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
-        if let Body::Context(context) = &record.body
+        if let Body::Settings(context) = &record.body
             && record.mark.offset >= self.from
-            && session.turn.as_ref().is_none_or(|turn| !turn.inherited)
+            && session
+                .turn
+                .as_ref()
+                .is_none_or(|turn| !turn.info.is_inherited)
         {
             self.check(context);
         }

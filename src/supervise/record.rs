@@ -10,10 +10,11 @@ use super::account::Account;
 use super::run::{REFUSED, TIMED_OUT};
 use super::streams::Outlet;
 use super::watchdog::Ending;
-use crate::atomic;
-use crate::old_diagnosis::{EndedBy, Run, SessionInfo, Status, Verdict};
+use crate::contract::{EndedBy, Run, SessionInfo, Status, Verdict};
+use crate::diagnosis::outcome;
+use crate::inspect::output_file;
 use crate::os::Stop;
-use crate::output::{json, status_line};
+use crate::output::{explanation, json, status_line};
 use crate::say;
 use crate::state::State;
 use crate::util::sentence::{Count, Sentence};
@@ -100,7 +101,7 @@ impl<'a> Recorder<'a> {
             Some(path) if path == "-" => self
                 .stdout
                 .add(String::from_utf8_lossy(&json::line(result)).into_owned()),
-            Some(path) => atomic::write_in_time(path, json::line(result).into())?,
+            Some(path) => output_file::write_in_time(path, json::line(result).into())?,
             None => {}
         }
         Ok(())
@@ -118,7 +119,7 @@ impl<'a> Recorder<'a> {
 
     /// Replaces an older run's result, or where it cannot, at least removes that.
     pub fn begin(&self, session: SessionInfo) -> Result<()> {
-        self.write(&self.result(&Verdict::new(Status::Running, session)))
+        self.write(&self.result(&outcome::launched(session)))
             .inspect_err(|_| {
                 self.request
                     .result_file
@@ -134,7 +135,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Saves the evidence now: on Windows, a hangpoint that is killed outright gets no later chance.
-    pub fn stalled(&mut self, verdict: &Verdict) {
+    pub fn stalled(&mut self, verdict: &Verdict, if_ended: &Verdict) {
         if let Some(point) = &verdict.hang_point {
             self.stderr.say(format_args!(
                 "stalled: {}",
@@ -143,7 +144,7 @@ impl<'a> Recorder<'a> {
         }
         if verdict.status == Status::Hung {
             self.update(verdict);
-            self.save(&self.result(verdict).concluded_as(Status::Hung));
+            self.save(&self.result(if_ended));
         }
     }
 
@@ -191,8 +192,11 @@ impl<'a> Recorder<'a> {
             ..self.run.clone()
         };
         verdict.run = Some(self.run.clone());
-        let status = verdict.status;
-        let verdict = verdict.concluded_as(status);
+        if self.request.is_verbose {
+            for line in explanation::lines(&verdict, self.request.stall_limits) {
+                self.stderr.say(line);
+            }
+        }
         let code = match by {
             EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
             EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),

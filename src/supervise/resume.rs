@@ -5,11 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::codex::Role;
-use crate::codex::arguments::Arguments;
+use crate::agents::codex::Codex;
+use crate::agents::codex::arguments::{APPROVAL_POLICY, Arguments};
+use crate::agents::codex::rollout::sandbox_name;
+use crate::contract::SessionInfo;
+use crate::diagnosis::session_info;
 use crate::inspect::{Catalog, Entry, Reading, load};
-use crate::old_diagnosis::{Patience, SessionInfo, session_info};
-use crate::rollout::Source;
+use crate::model::Client;
+use crate::model::Role;
+use crate::session::StallLimits;
 
 pub struct Resumed {
     pub id: String,
@@ -27,11 +31,17 @@ pub fn choose(
     folder: Option<&Path>,
 ) -> Result<Resumed> {
     let (catalog, reading) = (
-        Catalog::of_home(home),
-        Reading::new(Patience::default()).brief(),
+        Catalog::of_home(&Codex, home),
+        Reading::new(&Codex, StallLimits::Usual),
     );
     let describe = |entry: &Entry| {
-        load(&entry.path, reading, &mut ()).map(|log| (session_info(&log), log.reader.offset))
+        load(
+            &entry.path,
+            &catalog.earlier_files(&entry.path),
+            reading,
+            &mut (),
+        )
+        .map(|log| (session_info(&log), log.end()))
     };
     let is_in = |session: &SessionInfo, folder: &Path| {
         session
@@ -54,13 +64,14 @@ pub fn choose(
         None => {
             let here = folder.unwrap_or(Path::new("."));
             let by_activity = catalog.by_activity(reading);
-            let headless = by_activity
-                .iter()
-                .map(|(entry, _)| *entry)
-                .filter(|entry| entry.source() == Some(Source::Exec));
+            let headless = by_activity.iter().map(|(entry, _)| *entry).filter(|entry| {
+                entry.identity().is_some_and(|identity| {
+                    identity.client == Client::Headless && !identity.source.is_subagent()
+                })
+            });
             let has_role = |session: &SessionInfo| {
-                session.sandbox.as_deref() == Some(role.sandbox())
-                    && session.approval_policy.as_deref() == Some(Role::APPROVAL_POLICY)
+                session.sandbox.as_deref() == Some(sandbox_name(role.sandbox()))
+                    && session.approval_policy.as_deref() == Some(APPROVAL_POLICY)
             };
             let mut described = headless.filter_map(|entry| Some((entry, describe(entry).ok()?)));
             let last = described.find(|(_, (session, _))| {

@@ -13,11 +13,17 @@ use super::record::Recorder;
 use super::streams::Outlet;
 use super::version;
 use super::watchdog::{Ending, Launch, Owner, supervise};
-use crate::codex::arguments::Arguments;
-use crate::codex::program::Program;
-use crate::old_diagnosis::{self, EndedBy, Evidence, SessionInfo, Status, Verdict, Writer};
-use crate::os::{self, Guard, Stop};
+use crate::agents::Agent;
+use crate::agents::codex::arguments::Arguments;
+use crate::agents::codex::program::Program;
+use crate::agents::codex::{self, Codex};
+use crate::contract::{EndedBy, SessionInfo, Verdict};
+use crate::diagnosis::outcome::{self, Cutoff};
+use crate::diagnosis::{self, Advisor, Evidence, Startup, Writer};
+use crate::inspect::output_file;
+use crate::os::{Guard, Shell, Stop};
 use crate::say;
+use crate::session::Allowance;
 use crate::util::sentence::{Private, Sentence};
 use crate::util::time::Time;
 
@@ -83,7 +89,7 @@ impl Runner<'_> {
             let words = plan.program.words().chain(plan.words);
             self.stdout.add(
                 words
-                    .map(|word| os::quote(&word).into_owned())
+                    .map(|word| Shell::of_user().quote(&word).into_owned())
                     .collect::<Vec<_>>()
                     .join(" ")
                     + "\n",
@@ -97,7 +103,7 @@ impl Runner<'_> {
             .map_err(|error| self.refused(&error))?;
         let mut command = plan.program.command();
         command.args(&plan.words);
-        crate::codex::set_home(&mut command, &self.request.home);
+        codex::home::set(&mut command, &self.request.home);
         let launch = Launch {
             command,
             prompt,
@@ -110,7 +116,7 @@ impl Runner<'_> {
             resumed: plan.resumed.as_ref(),
             started: self.started,
             limits: self.request.limits,
-            patience: self.request.patience,
+            stall_limits: self.request.stall_limits,
             keeps_background: self.request.keeps_background,
             outlets: [
                 Some(self.stdout.clone()),
@@ -126,14 +132,14 @@ impl Runner<'_> {
     }
 
     fn session(&self) -> SessionInfo {
-        SessionInfo::unlogged(self.started, None)
+        Codex.unlogged_session(self.started, None)
     }
 
     fn early(&self, by: EndedBy, code: i32, why: Sentence) -> Early {
         Early {
             by,
             code,
-            verdict: old_diagnosis::failed(self.session(), why, None).into(),
+            verdict: outcome::failed(self.session(), why).into(),
         }
     }
 
@@ -147,7 +153,7 @@ impl Runner<'_> {
 
     fn unless_stopped(&self, stop: Option<Stop>) -> Result<(), Early> {
         let Some(stop) = stop else { return Ok(()) };
-        let verdict = Verdict::new(Status::Interrupted, self.session()).into();
+        let verdict = outcome::called_off(self.session()).into();
         Err(Early {
             by: stop.into(),
             code: stop.exit_code(),
@@ -225,17 +231,20 @@ impl Runner<'_> {
     }
 
     fn input_never_ended(&self, by: EndedBy) -> Early {
-        let evidence = Evidence::new(Time::now(), self.request.patience, Writer::Gone);
-        let verdict = old_diagnosis::diagnose_unlogged(
+        let evidence = Evidence::new(&Codex, Time::now(), Writer::Gone);
+        let verdict = diagnosis::diagnose_unlogged(
             self.session(),
-            old_diagnosis::Launch::ReadingInput,
+            Startup::ReadingInput,
             self.started,
+            self.request.stall_limits,
             &evidence,
         );
+        let verdict =
+            outcome::after_cutoff(verdict, Cutoff::WaitLimit, &Advisor::new(None, &evidence));
         Early {
             by,
             code: TIMED_OUT,
-            verdict: verdict.concluded_as(Status::Hung).into(),
+            verdict: verdict.into(),
         }
     }
 
@@ -243,10 +252,10 @@ impl Runner<'_> {
     fn deliver(&mut self, ending: &Ending, arguments: &Arguments) {
         let Some(answer) = &ending.answer else { return };
         let said = ending.console.last_message.as_deref().unwrap_or_default();
-        match ending.console.is_json() {
+        match arguments.prints_events() {
             true if said.is_empty() => self.stdout.add(format!(
                 "{}\n",
-                crate::codex::console::message_event(answer)
+                crate::agents::codex::console::message_event(answer)
             )),
             false if !answer.lines().all(|line| said.contains(line)) => {
                 self.stdout.add(format!("{answer}\n"))
@@ -255,7 +264,7 @@ impl Runner<'_> {
         }
         if let Some(Err(error)) = arguments
             .last_message_file()
-            .map(|path| crate::atomic::write_in_time(&path, answer.clone().into()))
+            .map(|path| output_file::write_in_time(&path, answer.clone().into()))
         {
             self.recorder
                 .warn(say!("{}.", Private(format!("{error:#}"))));
@@ -276,9 +285,7 @@ impl Runner<'_> {
                     .total
                     .is_none_or(|total| Time::now() < self.started + total);
             let patience = if is_in_time {
-                limits
-                    .idle
-                    .map_or(Duration::MAX, old_diagnosis::Allowance::span)
+                limits.idle.map_or(Duration::MAX, Allowance::duration)
             } else {
                 Duration::from_millis(500)
             };
@@ -299,8 +306,8 @@ impl Owner for Runner<'_> {
         self.recorder.update(verdict);
     }
 
-    fn on_stall(&mut self, verdict: &Verdict) {
-        self.recorder.stalled(verdict);
+    fn on_stall(&mut self, verdict: &Verdict, if_ended: &Verdict) {
+        self.recorder.stalled(verdict, if_ended);
     }
 
     fn objection(&mut self, logged: Option<&str>) -> Option<(EndedBy, Sentence)> {

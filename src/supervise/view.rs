@@ -8,24 +8,24 @@ use parking_lot::Mutex;
 
 use super::readback::Readback;
 use super::watchdog::Launch;
-use crate::codex;
-use crate::codex::config::Config;
-use crate::codex::console::Console;
+use crate::agents::Agent;
+use crate::agents::codex::Codex;
+use crate::agents::codex::console::ConsoleReader;
+use crate::contract::{HangPoint, SessionInfo, Status, Verdict};
+use crate::diagnosis::outcome::{self, Cutoff};
+use crate::diagnosis::{self, Advisor, AgentKnowledge, Evidence, Live, Log, Startup, Writer};
 use crate::inspect::{Catalog, Follower, Inspector, Reading};
-use crate::old_diagnosis::{
-    self, Evidence, HangPoint, Live, Log, Patience, SessionInfo, Status, Verdict, Writer,
-};
-use crate::old_session::{Ending, Turn};
+use crate::jsonl;
+use crate::model::{Config, Console, Source};
 use crate::os::{self, Process};
-use crate::rollout::{Source, find};
-use crate::say;
+use crate::session::{StallLimits, Turn};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
 pub struct View {
-    pub patience: Patience,
+    pub stall_limits: StallLimits,
     pub readback: Readback,
-    console: Arc<Mutex<Console>>,
+    console: Arc<Mutex<ConsoleReader>>,
     follower: Option<Follower>,
     home: PathBuf,
     folder: PathBuf,
@@ -40,15 +40,19 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(launch: &Launch<'_>, console: Arc<Mutex<Console>>, readback: Readback) -> Self {
+    pub fn new(
+        launch: &Launch<'_>,
+        console: Arc<Mutex<ConsoleReader>>,
+        readback: Readback,
+    ) -> Self {
         Self {
-            patience: launch.patience,
+            stall_limits: launch.stall_limits,
             readback,
             console,
             follower: None,
             home: launch.home.to_owned(),
             folder: launch.folder.clone(),
-            config: Some(Arc::new(Config::with_project(launch.home, &launch.folder))),
+            config: Some(Arc::new(Codex.config(launch.home, Some(&launch.folder)))),
             started: launch.started,
             is_ephemeral: launch.is_ephemeral,
             heeds_banner: launch.heeds_banner,
@@ -60,11 +64,11 @@ impl View {
     }
 
     pub fn console(&self) -> Console {
-        self.console.lock().clone()
+        self.console.lock().console.clone()
     }
 
     fn session_id(&self) -> Option<String> {
-        self.console.lock().session_id.clone()
+        self.console.lock().console.session_id.clone()
     }
 
     pub fn knows_session(&self) -> bool {
@@ -74,11 +78,17 @@ impl View {
     /// Reads what is new. With `thorough`, also looks for files in places where they seldom are.
     pub fn refresh(&mut self, thorough: bool) {
         if self.heeds_banner {
-            self.readback.check_banner(&self.console.lock().banner);
+            self.readback
+                .check_banner(&self.console.lock().console.announced);
         }
         if self.follower.is_none() {
             self.follower = self.find_rollout(thorough).and_then(|path| {
-                Follower::open(&path, Reading::new(self.patience), &mut self.readback).ok()
+                Follower::open(
+                    &path,
+                    Reading::new(&Codex, self.stall_limits),
+                    &mut self.readback,
+                )
+                .ok()
             });
         }
         let Some(follower) = &mut self.follower else {
@@ -108,20 +118,20 @@ impl View {
             catalog
                 .entries
                 .into_iter()
+                .rfind(|entry| entry.name().and_then(|name| name.session_id) == Some(&id))
                 .map(|entry| entry.path)
-                .rfind(|path| find::id_in_name(path) == Some(&id))
         };
         match &self.resumed {
             // Codex unpacks a compressed session to go on with it.
-            Some((own, path, _)) if *own == id && find::is_compressed(path) => {
+            Some((own, path, _)) if *own == id && jsonl::is_compressed(path) => {
                 Some(path.with_extension(""))
             }
             Some((own, path, _)) if *own == id && path.exists() => Some(path.clone()),
             _ => in_catalog(Catalog::of_neighbours(
-                None,
-                &find::folders_around(&self.home, self.started),
+                &Codex,
+                &Codex.recent_folders(&self.home, self.started),
             ))
-            .or_else(|| in_catalog(thorough.then(|| Catalog::of_home(&self.home))?)),
+            .or_else(|| in_catalog(thorough.then(|| Catalog::of_home(&Codex, &self.home))?)),
         }
     }
 
@@ -138,7 +148,7 @@ impl View {
             log.session
                 .turn
                 .as_ref()
-                .filter(|turn| !turn.inherited && turn.started.offset >= from)?,
+                .filter(|turn| !turn.info.is_inherited && turn.info.started.offset >= from)?,
         ))
     }
 
@@ -152,13 +162,7 @@ impl View {
     }
 
     pub fn answer(&self) -> Option<String> {
-        let of_turn = |turn: &Turn| {
-            if let Some(Ending::Completed { message, .. }) = &turn.ending {
-                message.clone()
-            } else {
-                None
-            }
-        };
+        let of_turn = |turn: &Turn| turn.answer().map(str::to_owned);
         let (log, turn) = self.own_turn()?;
         let reviews = log.children.iter().rev().filter(|child| {
             turn.did_chore
@@ -177,7 +181,7 @@ impl View {
     pub fn is_before_first_turn(&self, point: &HangPoint) -> bool {
         self.own_turn().is_none_or(|(log, turn)| {
             self.resumed.is_none()
-                && turn.number == 1
+                && turn.info.number == 1
                 && point.session_id.as_deref() == log.session.id()
         })
     }
@@ -185,16 +189,15 @@ impl View {
     pub fn session(&self) -> SessionInfo {
         let unlogged = || SessionInfo {
             id: self.session_id(),
-            ..SessionInfo::unlogged(self.started, Some(&self.folder))
+            ..Codex.unlogged_session(self.started, Some(&self.folder))
         };
-        self.log()
-            .map_or_else(unlogged, old_diagnosis::session_info)
+        self.log().map_or_else(unlogged, diagnosis::session_info)
     }
 
     fn evidence(&self, writer: Writer) -> Evidence {
         Evidence {
+            agent: &Codex,
             now: Time::now(),
-            patience: self.patience,
             writer,
             config: self.config.clone(),
             console: Some(self.console()),
@@ -230,64 +233,58 @@ impl View {
                 console.has_worked || self.is_ephemeral && console.session_id.is_some()
             });
             let launch = if is_at_work && self.log().is_none() {
-                old_diagnosis::Launch::Ephemeral
+                Startup::Ephemeral
             } else {
-                old_diagnosis::Launch::Starting
+                Startup::Starting
             };
-            return old_diagnosis::diagnose_unlogged(
+            return diagnosis::diagnose_unlogged(
                 self.session(),
                 launch,
                 self.started,
+                self.stall_limits,
                 &evidence,
             );
         };
-        let mut verdict = old_diagnosis::diagnose(log, &evidence);
+        let mut verdict = diagnosis::diagnose(log, &evidence);
         if matches!(
             verdict.status,
             Status::Completed | Status::Failed | Status::Interrupted
         ) {
-            let lingering = old_diagnosis::slow_exit(log, &evidence);
+            let lingering = diagnosis::slow_exit(log, &evidence);
             verdict.hang_point = lingering.or(verdict.hang_point);
         }
         verdict
     }
 
     pub fn after_exit(&self, code: i32) -> Verdict {
-        let console = self.console();
-        let mut verdict = match self.own_turn() {
-            Some((log, _)) => old_diagnosis::diagnose(log, &self.evidence(Writer::Gone)),
-            None if code == 0 => Verdict::new(Status::Completed, self.session()),
-            None => old_diagnosis::failed(
-                self.session(),
-                say!("Codex exited with code {} and logged no turn", code),
-                None,
-            ),
-        };
-        if let Some(error) = verdict
-            .error
-            .as_mut()
-            .filter(|error| error.message.is_none() && console.last_error.is_some())
-        {
-            (error.message, error.advice) = (console.last_error, Vec::new());
-        }
-        verdict
+        let log = self.own_turn().map(|(log, _)| log);
+        outcome::after_exit(log, self.session(), code, &self.evidence(Writer::Gone))
+    }
+
+    pub fn after_cutoff(&self, verdict: Verdict, cutoff: Cutoff) -> Verdict {
+        outcome::after_cutoff(
+            verdict,
+            cutoff,
+            &Advisor::new(self.log(), &self.evidence(Writer::Gone)),
+        )
     }
 
     pub fn failed(&self, why: Sentence) -> Verdict {
         let steps = self
             .own_turn()
-            .map(|(log, _)| old_diagnosis::diagnose(log, &self.evidence(Writer::Gone)).steps)
+            .map(|(log, _)| diagnosis::diagnose(log, &self.evidence(Writer::Gone)).steps)
             .unwrap_or_default();
         Verdict {
             steps,
-            ..old_diagnosis::failed(self.session(), why, None)
+            ..outcome::failed(self.session(), why)
         }
     }
 
     pub fn with_changes(&self, mut verdict: Verdict) -> Verdict {
         // Listing a large home would add to every healthy run, where nobody asks what changed.
         if let Some(log) = self.log().filter(|_| verdict.status != Status::Completed) {
-            Inspector::new(self.patience, false).compare(&mut verdict, log.path.as_deref());
+            Inspector::new(Reading::new(&Codex, self.stall_limits))
+                .compare(&mut verdict, log.path.as_deref());
         }
         verdict
     }
@@ -300,11 +297,11 @@ fn live(root: u32, members: Vec<Process>) -> Option<Live> {
         &members,
     );
     let pins = &below[0].arguments[below[0].arguments.len().saturating_sub(3)..];
-    let mut named = below.iter().filter(|process| codex::is_codex(process));
+    let mut named = below.iter().filter(|process| Codex.is_own_process(process));
     let innermost = named.clone().rfind(|process| {
         !pins.is_empty()
             && process.arguments.ends_with(pins)
-            && codex::thread_of(process) == codex::thread_of(below[0])
+            && Codex.session_of(process) == Codex.session_of(below[0])
     });
     let codex = (*innermost.or(named.next()).unwrap_or(&below[0])).clone();
     let parent = |process: &&Process| {
@@ -322,8 +319,8 @@ fn live(root: u32, members: Vec<Process>) -> Option<Live> {
         .cloned()
         .collect();
     Some(Live {
-        codex,
+        agent: codex,
         others,
-        shared: false,
+        is_shared: false,
     })
 }

@@ -14,11 +14,15 @@ use super::readback::Readback;
 use super::resume::Resumed;
 use super::streams::{Outlet, Pump};
 use super::view::View;
-use crate::codex::Role;
-use crate::codex::console::Console;
+use crate::agents::codex::console::ConsoleReader;
+use crate::contract::{EndedBy, Kind, ProcessInfo, Verdict};
+use crate::diagnosis::outcome::{self, Cutoff};
+use crate::diagnosis::stalls_at;
 use crate::inspect::Pace;
-use crate::old_diagnosis::{EndedBy, Kind, Patience, ProcessInfo, Status, Verdict};
+use crate::model::Console;
+use crate::model::Role;
 use crate::os::{Guard, Process, Stop, Tree};
+use crate::session::StallLimits;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
@@ -48,7 +52,7 @@ pub struct Launch<'a> {
     /// The limits count from here.
     pub started: Time,
     pub limits: Limits,
-    pub patience: Patience,
+    pub stall_limits: StallLimits,
     pub keeps_background: bool,
     /// For Codex's stdout and stderr.
     pub outlets: [Option<Outlet>; 2],
@@ -59,7 +63,7 @@ pub trait Owner {
     fn on_session(&mut self, _verdict: &Verdict) {}
 
     /// Called once for each wait that stalls.
-    fn on_stall(&mut self, _verdict: &Verdict) {}
+    fn on_stall(&mut self, _verdict: &Verdict, _if_ended: &Verdict) {}
 
     /// Given the version that a new rollout names.
     fn objection(&mut self, _version: Option<&str>) -> Option<(EndedBy, Sentence)> {
@@ -108,18 +112,18 @@ pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) 
     let child = tree
         .spawn(launch.command.current_dir(&launch.folder))
         .context("cannot start Codex")?;
-    let console = Arc::new(Mutex::new(Console::new(
+    let console = Arc::new(Mutex::new(ConsoleReader::new(
         launch.prompt.as_deref().unwrap_or_default(),
         launch.prints_events,
     )));
-    let listener = |read: fn(&mut Console, &str, Time)| {
+    let listener = |read: fn(&mut ConsoleReader, &str, Time)| {
         let console = console.clone();
         move |line: &str| read(&mut console.lock(), line, Time::now())
     };
     let [stdout, stderr] = std::mem::take(&mut launch.outlets);
     let pumps = [
-        Pump::start(child.stdout, stdout, listener(Console::read_stdout)),
-        Pump::start(child.stderr, stderr, listener(Console::read_stderr)),
+        Pump::start(child.stdout, stdout, listener(ConsoleReader::read_stdout)),
+        Pump::start(child.stderr, stderr, listener(ConsoleReader::read_stderr)),
     ];
     let (mut stdin, prompt) = (child.stdin, launch.prompt.take().unwrap_or_default());
     // If Codex exits without reading it, its exit code tells more than the broken pipe would.
@@ -147,7 +151,7 @@ pub fn supervise(guard: &Guard, mut launch: Launch<'_>, owner: &mut impl Owner) 
 impl<O: Owner> Watchdog<'_, O> {
     fn watch(&mut self) -> Reason {
         let launched = Instant::now();
-        let mut pace = Pace::new(self.limits.shortest().min(self.view.patience.least()));
+        let mut pace = Pace::new(self.limits.shortest().min(self.view.stall_limits.least()));
         let total = self.limits.total.map(|span| self.started + span);
         let (mut announced, mut stalled_since) = (false, None);
         loop {
@@ -161,7 +165,7 @@ impl<O: Owner> Watchdog<'_, O> {
             if !announced && self.view.knows_session() {
                 announced = true;
                 self.owner
-                    .on_session(&Verdict::new(Status::Running, self.view.session()));
+                    .on_session(&outcome::launched(self.view.session()));
             }
             let is_out_of_time = total.is_some_and(|total| Time::now() >= total);
             if pace.is_due() && launched.elapsed() > TICK || is_out_of_time {
@@ -181,11 +185,14 @@ impl<O: Owner> Watchdog<'_, O> {
                     .filter(|point| point.stalled)
                     .map(|point| (point.kind, point.clock.quiet_since));
                 if stall.is_some() && std::mem::replace(&mut stalled_since, stall) != stall {
-                    self.owner.on_stall(&verdict);
+                    self.owner.on_stall(
+                        &verdict,
+                        &self.view.after_cutoff(verdict.clone(), Cutoff::WaitLimit),
+                    );
                 }
                 let stalls_at = point
                     .filter(|point| !point.stalled)
-                    .and_then(|point| point.stalls_at(self.view.patience));
+                    .and_then(|point| stalls_at(point, self.view.stall_limits));
                 pace.looked(
                     began,
                     limit
@@ -305,34 +312,21 @@ impl<O: Owner> Watchdog<'_, O> {
 
 /// What ended the run, and the verdict on it now that it is over.
 fn conclude(reason: Reason, seen: Option<Verdict>, view: &View) -> (EndedBy, Verdict) {
-    let is_done = |verdict: &Verdict| {
-        verdict
-            .hang_point
-            .as_ref()
-            .is_some_and(|point| point.kind == Kind::Shutdown)
-    };
-    let as_it_stood = |verdict: Verdict, otherwise| match (verdict.status, is_done(&verdict)) {
-        (Status::Hung, true) => verdict.concluded_as(Status::Completed),
-        (Status::Running, _) => verdict.concluded_as(otherwise),
-        (status, _) => verdict.concluded_as(status),
-    };
     match reason {
         Reason::Exited(code) => (EndedBy::Exit, view.after_exit(code)),
         Reason::Guard(by, why) => (by, view.failed(why)),
-        Reason::Limit(_, verdict) if is_done(&verdict) => (
+        Reason::Limit(_, verdict) if outcome::is_slow_exit(&verdict) => (
             EndedBy::ExitTimeout,
-            as_it_stood(*verdict, Status::Completed),
+            view.after_cutoff(*verdict, Cutoff::WaitLimit),
         ),
-        Reason::Limit(EndedBy::Timeout, verdict) => {
-            (EndedBy::Timeout, as_it_stood(*verdict, Status::Running))
-        }
-        Reason::Limit(by, verdict) => (by, as_it_stood(*verdict, Status::Hung)),
+        Reason::Limit(EndedBy::Timeout, verdict) => (
+            EndedBy::Timeout,
+            view.after_cutoff(*verdict, Cutoff::TotalLimit),
+        ),
+        Reason::Limit(by, verdict) => (by, view.after_cutoff(*verdict, Cutoff::WaitLimit)),
         Reason::Stopped(stop) => (
             stop.into(),
-            as_it_stood(
-                seen.unwrap_or_else(|| view.verdict(None)),
-                Status::Interrupted,
-            ),
+            view.after_cutoff(seen.unwrap_or_else(|| view.verdict(None)), Cutoff::Signal),
         ),
     }
 }

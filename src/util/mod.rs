@@ -1,6 +1,8 @@
 //! Small helpers that know nothing of agents or their logs.
 
+pub mod atomic;
 pub mod blocks;
+pub mod condense;
 pub mod digest;
 pub mod inert;
 pub mod json;

@@ -29,7 +29,7 @@ pub fn map<'a, T: Sync, U: Send>(
     worthwhile: usize,
     map: impl Fn(&'a T) -> U + Send + Sync,
 ) -> Vec<U> {
-    match (items.len() >= worthwhile).then(|| POOL.as_ref()).flatten() {
+    match pool_for(items.len(), worthwhile) {
         // Files differ in size by orders of magnitude, so no thread is given a long run of them for good.
         Some(pool) => pool.install(|| {
             items
@@ -42,7 +42,23 @@ pub fn map<'a, T: Sync, U: Send>(
     }
 }
 
-/// For glances at files.
+/// The same for items that `map` uses up.
+pub fn map_owned<T: Send, U: Send>(items: Vec<T>, map: impl Fn(T) -> U + Send + Sync) -> Vec<U> {
+    match pool_for(items.len(), 2) {
+        Some(pool) => pool.install(|| items.into_par_iter().map(map).collect()),
+        None => items.into_iter().map(map).collect(),
+    }
+}
+
+fn pool_for(items: usize, worthwhile: usize) -> Option<&'static ThreadPool> {
+    if items >= worthwhile {
+        POOL.as_ref()
+    } else {
+        None
+    }
+}
+
+/// What `glance` makes of each item, where it makes anything.
 pub fn filter_map<'a, T: Sync, U: Send>(
     items: &'a [T],
     glance: impl Fn(&'a T) -> Option<U> + Send + Sync,

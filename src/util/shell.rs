@@ -49,14 +49,9 @@ pub fn program_name(path: &str) -> &str {
 /// The words of each command in a list or pipeline, without leading assignments and keywords.
 /// Separators inside quotes are text; all else about quoting is ignored.
 pub fn commands(script: &str) -> impl Iterator<Item = Vec<&str>> {
-    let mut quote = None;
-    let separates = move |character: char| {
-        match (quote, character) {
-            (None, '"' | '\'') => quote = Some(character),
-            (Some(open), _) if open == character => quote = None,
-            _ => {}
-        }
-        quote.is_none() && matches!(character, ';' | '|' | '&' | '\n' | '(' | ')')
+    let mut quotes = Quotes::default();
+    let separates = move |character| {
+        !quotes.covers(character) && matches!(character, ';' | '|' | '&' | '\n' | '(' | ')')
     };
     let is_prefix =
         |word: &&str| word.contains('=') || matches!(*word, "do" | "then" | "else" | "time" | "{");
@@ -69,6 +64,31 @@ pub fn commands(script: &str) -> impl Iterator<Item = Vec<&str>> {
         .split(separates)
         .map(words)
         .filter(|words| !words.is_empty())
+}
+
+/// The words of a command line, each with its quotes.
+pub fn split_outside_quotes(line: &str) -> impl Iterator<Item = &str> {
+    let mut quotes = Quotes::default();
+    line.split(move |character| !quotes.covers(character) && character == ' ')
+        .filter(|word| !word.is_empty())
+}
+
+/// Keeps track of quotes through a text, one character at a time.
+#[derive(Default)]
+struct Quotes {
+    open: Option<char>,
+}
+
+impl Quotes {
+    /// Takes in the next character, and returns whether a quotation goes on after it.
+    fn covers(&mut self, character: char) -> bool {
+        match (self.open, character) {
+            (None, '"' | '\'') => self.open = Some(character),
+            (Some(open), _) if open == character => self.open = None,
+            _ => {}
+        }
+        self.open.is_some()
+    }
 }
 
 /// Whether a command is known only to look at things.

@@ -120,8 +120,10 @@ impl Session {
 
     fn begin(&mut self) {
         let resumed = self.value_of("resume").map(|id| {
-            let home =
-                hangpoint::inspect::Catalog::of_home(env::var("CODEX_HOME").unwrap().as_ref());
+            let home = hangpoint::inspect::Catalog::of_home(
+                &hangpoint::agents::codex::Codex,
+                env::var("CODEX_HOME").unwrap().as_ref(),
+            );
             let path = home.matching(&id)[0].path.clone();
             self.script.id = id;
             path

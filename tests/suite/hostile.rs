@@ -5,10 +5,10 @@ use std::process::Stdio;
 
 use hangpoint::inspect::Inspector;
 use hangpoint::inspect::scan::Filter;
-use hangpoint::old_diagnosis::Patience;
+
 use serde_json::json;
 
-use crate::scratch::{Launch, Scratch, is, mentions};
+use crate::scratch::{Launch, Scratch, is, mentions, reading};
 use crate::script::Script;
 
 #[test]
@@ -67,7 +67,7 @@ fn open_calls_without_end_are_not_all_kept() {
 fn a_file_that_vanishes_during_a_scan_is_reported() {
     let scratch = Scratch::new();
     let paths = [0, 1].map(|at| Script::at(at).header().turn().save(&scratch.home));
-    let inspector = Inspector::new(Patience::default(), false);
+    let inspector = Inspector::new(reading());
     let files = inspector.files(&[], || Ok(scratch.home.clone())).unwrap();
     std::fs::remove_file(&paths[0]).unwrap();
     let scan = inspector.scan(&files, &Filter::default(), |_| (), || {});
@@ -172,8 +172,6 @@ mod unix {
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::{PermissionsExt, symlink};
 
-    use hangpoint::rollout::{Reader, Rollout};
-
     use super::*;
 
     #[test]
@@ -231,7 +229,8 @@ mod unix {
         log.header().turn();
         (0..60).for_each(|_| _ = log.command("cat big").exits(0, &"x".repeat(100_000)));
         let path = log.save(&scratch.home);
-        let (file, mut reader) = (Rollout::open(&path).unwrap(), Reader::at(0));
+        let file = reading().open(&path).unwrap();
+let mut reader = file.reader(0);
         let mut cut = Some(fs::File::options().write(true).open(&path).unwrap());
         file.read_to(file.len, &mut reader, &mut |_| {
             cut.take()

@@ -249,7 +249,9 @@ fn ids_of_another_form_are_numbered_alike_in_every_file_and_every_run() {
         scratch
             .ask_of(&["report", "--skeleton", "skeleton.jsonl"], &path)
             .exits(0);
-        let files = hangpoint::inspect::Catalog::of_folder(&scratch.work).entries;
+        let files =
+            hangpoint::inspect::Catalog::of_folder(&hangpoint::agents::codex::Codex, &scratch.work)
+                .entries;
         files
             .iter()
             .map(|entry| fs::read_to_string(&entry.path).unwrap())

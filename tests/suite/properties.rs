@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use hangpoint::agents::codex::Codex;
+use hangpoint::contract::{Status, Verdict};
+use hangpoint::diagnosis::{Evidence, Log, Writer, diagnose};
 use hangpoint::inspect::{Reading, load, load_stream};
-use hangpoint::old_diagnosis::{Evidence, Log, Patience, Status, Verdict, Writer, diagnose};
 use hangpoint::util::time::Time;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -15,15 +17,12 @@ use crate::scratch::{Scratch, essence, recordings, rollouts};
 fn reading(window: Option<u64>) -> Reading {
     Reading {
         window,
-        ..Reading::new(Patience::default())
+        ..crate::scratch::reading()
     }
 }
 
 fn judge(log: &Log) -> Verdict {
-    diagnose(
-        log,
-        &Evidence::new(Time::now(), Patience::default(), Writer::Gone),
-    )
+    diagnose(log, &Evidence::new(&Codex, Time::now(), Writer::Gone))
 }
 
 fn of_bytes(bytes: &[u8]) -> Option<Verdict> {
@@ -68,7 +67,7 @@ fn assert_readers_agree(text: &str) {
 
 fn assert_window_agrees(path: &Path, window: u64) {
     let [full, windowed] = [None, Some(window)].map(|window| {
-        let verdict = json!(judge(&load(path, reading(window), &mut ()).unwrap()));
+        let verdict = json!(judge(&load(path, &[], reading(window), &mut ()).unwrap()));
         without(
             json!([
                 verdict["status"],

@@ -506,7 +506,7 @@ fn npms_batch_file_is_bypassed() {
         "npm/codex.cmd",
         r#"endLocal & "%_prog%"  "%dp0%\node_modules\codex.js" %*"#,
     );
-    let words: Vec<_> = hangpoint::codex::program::Program::find(shim.as_os_str())
+    let words: Vec<_> = hangpoint::agents::codex::program::Program::find(shim.as_os_str())
         .unwrap()
         .words()
         .collect();

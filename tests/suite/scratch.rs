@@ -8,6 +8,9 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use hangpoint::agents::codex::Codex;
+use hangpoint::inspect::Reading;
+use hangpoint::session::StallLimits;
 use serde_json::Value;
 
 use crate::script::Script;
@@ -49,7 +52,7 @@ pub fn recordings() -> Vec<PathBuf> {
 
 /// The rollouts of a home, the root session's first.
 pub fn rollouts(home: &Path) -> Vec<PathBuf> {
-    hangpoint::inspect::Catalog::of_home(home)
+    hangpoint::inspect::Catalog::of_home(&Codex, home)
         .entries
         .into_iter()
         .map(|entry| entry.path)
@@ -399,4 +402,8 @@ pub fn is(verdict: &Value, status: &str, kind: &str) {
         (Some(status), kind),
         "{verdict:#}"
     );
+}
+
+pub fn reading() -> Reading {
+    Reading::new(&Codex, StallLimits::Usual)
 }

@@ -60,7 +60,6 @@ pub struct Advisor {
     pub provider: Option<String>,
     /// The agent's process, if it is alive and serves this session alone.
     pub pid: Option<u32>,
-    /// Whether a process has, or may have, the session open.
     is_open: bool,
     /// Whether somebody who reads the advice could resume the session with it.
     is_resumable: bool,
@@ -227,6 +226,11 @@ impl Advisor {
             // `hangpoint run` prints the command that keeps its own options.
             is_resumable: is_own && evidence.console.is_none(),
         }
+    }
+
+    /// Whether a process has, or may have, the session open.
+    pub fn is_open(&self) -> bool {
+        self.is_open
     }
 
     /// The same advisor, once the agent has been ended.

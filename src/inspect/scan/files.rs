@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::agents::Agent;
 use crate::inspect::target::absolute;
 use crate::inspect::{Catalog, Entry, Inspector};
-use crate::util::parallel;
 
 #[derive(Debug, Default)]
 pub struct Files {
@@ -27,15 +26,18 @@ pub(super) struct File<'a> {
 }
 
 impl Inspector {
-    /// The rollouts at `paths`; with none, those of `home`.
+    /// The logs at `paths`; with none, those of `home`.
     pub fn files(
         &self,
         paths: &[PathBuf],
         home: impl FnOnce() -> Result<PathBuf>,
     ) -> Result<Files> {
         let (mut named, mut folders) = (Vec::new(), Vec::new());
-        let mut add = |folder: PathBuf, list: fn(&Path) -> Catalog| {
-            folders.push((self.catalog_of(&folder, || list(&folder)), folder));
+        let mut add = |folder: PathBuf, list: fn(&'static dyn Agent, &Path) -> Catalog| {
+            folders.push((
+                self.catalog_of(&folder, || list(self.agent(), &folder)),
+                folder,
+            ));
         };
         if paths.is_empty() {
             add(home()?, Catalog::of_home);
@@ -47,7 +49,7 @@ impl Inspector {
             );
             match absolute(path).with_context(|| path.display().to_string())? {
                 folder if folder.is_dir() => add(folder, Catalog::of_folder),
-                file => named.push(Entry::new(file)),
+                file => named.push(Entry::new(self.agent(), file)),
             }
         }
         let files = Files {
@@ -97,29 +99,14 @@ impl Files {
             is_named: true,
             earlier: None,
         });
-        let mut files: Vec<_> = named.chain(listed).collect();
+        let mut files: Vec<_> = named
+            .chain(listed)
+            .filter(|file| !file.entry.is_superseded)
+            .collect();
         if self.folders.len() + self.named.len() > 1 {
             let mut seen = HashSet::new();
             files.retain(|file| seen.insert(&file.entry.path));
         }
         files
     }
-}
-
-/// Whether the files hold more than this many bytes in all.
-pub(super) fn outweigh(files: &[File<'_>], bytes: u64) -> bool {
-    let total = AtomicU64::new(0);
-    let is_over = || total.load(Ordering::Relaxed) > bytes;
-    parallel::map(files, parallel::GLANCES, |file| {
-        if !is_over() {
-            total.fetch_add(
-                file.entry
-                    .path
-                    .metadata()
-                    .map_or(0, |metadata| metadata.len()),
-                Ordering::Relaxed,
-            );
-        }
-    });
-    is_over()
 }

@@ -2,18 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::old_diagnosis::SessionInfo;
+use crate::contract::SessionInfo;
+use crate::model::Platform;
 use crate::util::time::Time;
 
+/// Which sessions a scan wants, and what of them.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// Also those that neither hung nor failed.
-    pub all: bool,
+    pub listing: Listing,
+    /// Only those that were active at this time or later.
     pub active_since: Option<Time>,
     /// Only those that ran in or below this folder.
     pub cwd: Option<Folder>,
-    /// Whether each session's settings and `changes` are wanted, which a table does not show.
-    pub wants_settings: bool,
+    /// Whether each session's `changes` are wanted, which a table does not show.
+    pub wants_changes: bool,
+}
+
+/// Which sessions are listed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Listing {
+    /// Those whose last turn hung or failed.
+    #[default]
+    LastTurn,
+    /// Also those that hung and went on.
+    AnyHang,
+    All,
 }
 
 /// The ways in which a log may name a folder.
@@ -50,7 +63,7 @@ impl Folder {
         // A log may come from another system than this one, so its paths are compared as text.
         let parts = |path: &str| -> Vec<String> {
             let path = path.trim_start_matches(r"\\?\");
-            let path = if session.is_windows() {
+            let path = if session.platform() == Some(Platform::Windows) {
                 path.to_lowercase()
             } else {
                 path.to_owned()

@@ -1,55 +1,49 @@
-//! Diagnosing many sessions at once.
+//! Diagnosing many sessions at once. Each is read and judged as it would be alone.
 //!
-//! Each verdict is turned into its line of the listing as soon as it is made, so that a scan holds
-//! no more than what it has to sort and print.
+//! A verdict is turned into its line of the listing as soon as it is made, so that a scan holds no
+//! more than what it has to sort and print.
 
 mod files;
 mod filter;
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
-use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use files::File;
 pub use files::Files;
-pub use filter::{Filter, Folder};
+pub use filter::{Filter, Folder, Listing};
 
-use super::entry::{Identity, Name};
-use super::{Inspector, Reading, load};
-use crate::old_diagnosis::{Log, Status, Verdict};
-use crate::rollout::{NotARollout, find};
+use super::{Inspector, load, predecessor};
+use crate::contract::{Status, Verdict};
+use crate::diagnosis::{Log, needs_children};
+use crate::jsonl::{self, NotALog};
 use crate::util::parallel;
 use crate::util::time::Time;
 
-/// With a cold cache, the disk is asked for this many files at once.
-const FETCHED_TOGETHER: usize = 32;
-
+/// What a scan has found.
 #[derive(Debug)]
 pub struct Scan<T> {
-    /// Newest first.
+    /// The newest first.
     pub listed: Vec<T>,
     /// How many sessions fit the filter's time and folder.
     pub sessions: u64,
+    /// How many of them hung or stopped in their last turn.
     pub hangs: u64,
     pub failures: u64,
-    /// How many of the unlisted ones hung earlier and went on.
+    /// How many of the others hung earlier and went on.
     pub recovered: u64,
+    /// How many were so large that only their end was read.
+    pub partial: u64,
     /// The files and folders that could not be read.
     pub problems: Vec<String>,
-    /// Whether only the end of some file was read, so that earlier hangs may have been missed.
-    pub is_partial: bool,
     /// Whether any file at all could be.
     pub read_any: bool,
 }
 
 /// What is kept of a session until all are read.
 struct Scanned<T> {
-    /// See [`parent_of`].
-    parent: Option<Name>,
     last_at: Option<Time>,
-    /// `None` if it does not fit the filter's time and folder.
-    finding: Option<Finding>,
+    finding: Finding,
     is_partial: bool,
     line: Option<T>,
 }
@@ -62,211 +56,162 @@ enum Finding {
     Nothing,
 }
 
-/// One pass over the files.
-struct Pass<'a> {
+/// What has become of one file in the first pass.
+enum FirstPass<T> {
+    /// `None` if it does not fit the filter.
+    Judged(Option<Scanned<T>>),
+    /// It waits for a child. Children are found by their headers, which the first pass reads anyway.
+    Parent(Box<Log>),
+    /// It is a sub-agent, which shows in its parent's verdict if that is among the files.
+    Child,
+}
+
+/// One scan's options.
+struct Scanner<'a, F> {
     inspector: &'a Inspector,
     filter: &'a Filter,
-    reading: Reading,
-    is_brief: bool,
-    /// Whether a sub-agent of this parent shows in the parent's verdict, and so needs none of its own.
-    folds: &'a (dyn Fn(Name) -> bool + Sync),
+    make_line: F,
 }
 
 impl Inspector {
-    /// `line` makes what is listed of a verdict. It and `on_file` are called from any thread.
+    /// `make_line` makes what is listed of a verdict. It and `on_file` are called from any thread.
     pub fn scan<T: Send>(
         &self,
         files: &Files,
         filter: &Filter,
-        line: impl Fn(&Verdict) -> T + Sync,
+        make_line: impl Fn(&Verdict) -> T + Sync,
         on_file: impl Fn() + Sync,
     ) -> Scan<T> {
-        let all = files.each();
-        let is_brief = self
-            .reading
-            .window
-            .is_some_and(|window| files::outweigh(&all, window));
-        let wants_settings = filter.wants_settings || filter.cwd.is_some();
-        let reading = Reading {
-            wants_settings,
-            ..if is_brief {
-                self.reading.brief()
-            } else {
-                self.reading
-            }
-        };
-        let in_names: LazyLock<HashSet<_>, _> = LazyLock::new(|| {
-            all.iter()
-                .map(|file| Name::of(find::id_in_name(&file.entry.path)))
-                .collect()
-        });
-        let folds = |parent| parent == Name::UNKNOWN || in_names.contains(&parent);
-        let pass = Pass {
+        let scanner = Scanner {
             inspector: self,
             filter,
-            reading,
-            is_brief,
-            folds: &folds,
+            make_line,
         };
-        let mut results = pass.over(&all, &line, on_file);
-        let has_root = results
-            .iter()
-            .flatten()
-            .flatten()
-            .any(|one| one.parent.is_none());
-        // With no parent to show in, as where sub-agents name each other, they stand for themselves.
-        if !has_root
-            && all
-                .iter()
-                .any(|file| parent_of(file, file.entry.known_identity()).is_some())
-        {
-            results = Pass {
-                folds: &|_| false,
-                ..pass
+        let all = files.each();
+        let first = parallel::map(&all, 2, |file| {
+            let result = scanner.first_pass(file);
+            on_file();
+            result
+        });
+
+        let mut problems: Vec<_> = files.problems().collect();
+        let read_any = first.iter().any(Result::is_ok);
+        let (mut scanned, mut parents, mut children) = (Vec::new(), Vec::new(), Vec::new());
+        for (file, result) in all.iter().zip(first) {
+            match result {
+                Ok(FirstPass::Judged(judged)) => scanned.extend(judged),
+                Ok(FirstPass::Parent(log)) => parents.push((file, Some(log))),
+                Ok(FirstPass::Child) => children.push(file),
+                Err(error) => problems.extend(problem(file, &error)),
             }
-            .over(&all, &line, || {});
         }
-        let errors = all
-            .iter()
-            .zip(&results)
-            .filter_map(|(file, result)| problem(file, result.as_ref().err()?));
-        let (problems, read_any) = (
-            files.problems().chain(errors).collect(),
-            results.iter().any(Result::is_ok),
-        );
-        let mut scanned: Vec<_> = results
-            .into_iter()
-            .filter_map(|result| result.ok().flatten())
-            .collect();
-        if has_root && scanned.iter().any(|one| one.parent.is_some()) {
-            // The parent's file may have been given another name.
-            let ids: HashSet<_> = all
-                .iter()
-                .filter_map(|file| Some(file.entry.known_identity()?.id))
-                .collect();
-            scanned.retain(|one| one.parent.is_none_or(|parent| !ids.contains(&parent)));
+
+        let mut rest = parents;
+        rest.extend(orphans(&all, children).into_iter().map(|file| (file, None)));
+        for (file, _) in &rest {
+            self.catalog_around(&file.entry.path).trace_whole_lineage();
         }
-        Scan::of(scanned, filter, problems, read_any)
+        let second = parallel::map_owned(rest, |(file, log)| {
+            let log = log.map_or_else(|| self.load(&file.entry.path, &mut ()), |log| Ok(*log));
+            log.and_then(|log| scanner.judge(log, file))
+                .map_err(|error| problem(file, &error))
+        });
+        for result in second {
+            match result {
+                Ok(judged) => scanned.extend(judged),
+                Err(problem) => problems.extend(problem),
+            }
+        }
+        Scan::of(scanned, problems, read_any)
     }
 }
 
-impl Pass<'_> {
-    /// A result for each file, which is `None` for one that is too old or is folded into its parent.
-    fn over<T: Send>(
-        &self,
-        files: &[File<'_>],
-        line: &(impl Fn(&Verdict) -> T + Sync),
-        on_file: impl Fn() + Sync,
-    ) -> Vec<Result<Option<Scanned<T>>>> {
-        parallel::map(
-            &files.iter().enumerate().collect::<Vec<_>>(),
-            2,
-            |(place, file)| {
-                if self.is_brief && place % FETCHED_TOGETHER == 0 {
-                    let next = files[*place..].iter().take(FETCHED_TOGETHER);
-                    load::fetch_ahead(next.map(|file| file.entry.path.as_path()), self.reading);
-                }
-                let scanned = self
-                    .load(file)
-                    .and_then(|log| log.map_or(Ok(None), |log| self.judge(log, file, line)));
-                on_file();
-                scanned
-            },
-        )
-    }
-
-    fn load(&self, file: &File<'_>) -> Result<Option<Log>> {
-        let (entry, since) = (file.entry, self.filter.active_since);
-        // It would be read only to find an error, and its parent has found none.
-        let is_known = self.is_brief && entry.is_adopted.load(Ordering::Relaxed);
-        if is_known && parent_of(file, entry.known_identity()).is_some_and(self.folds)
-            || since.is_some()
-                && !find::is_compressed(&entry.path)
-                && entry.last(self.reading)?.at < since
+impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
+    fn first_pass(&self, file: &File<'_>) -> Result<FirstPass<T>> {
+        let entry = file.entry;
+        if let Some(since) = self.filter.active_since
+            && !jsonl::is_compressed(&entry.path)
+            && entry.end(self.inspector.reading)?.at < Some(since)
         {
-            return Ok(None);
+            return Ok(FirstPass::Judged(None));
         }
-        load(&entry.path, self.reading, &mut ()).map(Some)
+        let log = self.inspector.load(&entry.path, &mut ())?;
+        entry.remember(log.header());
+        if entry.is_subagent() && !file.is_named {
+            return Ok(FirstPass::Child);
+        }
+        if self.filter.wants_changes {
+            predecessor::remember_outcome(entry, &log);
+        }
+        if needs_children(&log) {
+            return Ok(FirstPass::Parent(Box::new(log)));
+        }
+        self.judge(log, file).map(FirstPass::Judged)
     }
 
-    fn judge<T>(
-        &self,
-        mut log: Log,
-        file: &File<'_>,
-        line: impl Fn(&Verdict) -> T,
-    ) -> Result<Option<Scanned<T>>> {
-        let (
-            Self {
-                inspector, filter, ..
-            },
-            identity,
-        ) = (self, log.header().map(Identity::of));
-        file.entry.remember(identity);
-        let parent = parent_of(file, identity);
-        if parent.is_some_and(self.folds) {
+    fn judge(&self, mut log: Log, file: &File<'_>) -> Result<Option<Scanned<T>>> {
+        load::require_sound(&log, self.inspector.reading)?;
+        let mut verdict = self.inspector.judge(&mut log);
+        if !self.filter.admits(&verdict.session) {
             return Ok(None);
         }
-        load::require_sound(&log)?;
-        if filter.wants_settings {
-            inspector.remember_outcome(file.entry, &log);
-        }
-        let mut verdict = inspector.judge(&mut log);
-        let fits = filter.admits(&verdict.session);
-        let is_listed = fits && (filter.all || verdict.went_wrong());
-        match file.earlier {
-            _ if !is_listed || !filter.wants_settings => {}
-            Some(earlier) => inspector.compare_among(&mut verdict, earlier, self.reading),
-            None => inspector.compare(&mut verdict, log.path.as_deref()),
+        let finding = Finding::of(&verdict);
+        let is_listed = match self.filter.listing {
+            Listing::All => true,
+            Listing::AnyHang => finding != Finding::Nothing,
+            Listing::LastTurn => verdict.went_wrong(),
+        };
+        if is_listed && self.filter.wants_changes {
+            match file.earlier {
+                Some(earlier) => self.inspector.compare_among(&mut verdict, earlier),
+                None => self.inspector.compare(&mut verdict, log.path.as_deref()),
+            }
         }
         Ok(Some(Scanned {
-            parent,
             last_at: verdict.session.last_record_at,
-            finding: fits.then(|| Finding::of(&verdict)),
+            finding,
             is_partial: log.from > 0,
-            line: is_listed.then(|| line(&verdict)),
+            line: is_listed.then(|| (self.make_line)(&verdict)),
         }))
     }
 }
 
-/// For a sub-agent that the user did not name: its parent, which on 0.133 a review lacks.
-fn parent_of(file: &File<'_>, identity: Option<Identity>) -> Option<Name> {
-    identity
-        .filter(|identity| identity.source.is_subagent() && !file.is_named)
-        .map(|identity| identity.parent)
+/// The sub-agents that have no parent among the files to show in, and so stand for themselves.
+fn orphans<'a>(all: &[File<'_>], children: Vec<&'a File<'a>>) -> Vec<&'a File<'a>> {
+    // Where there are only sub-agents, they may even name each other.
+    if children.is_empty() || children.len() == all.len() {
+        return children;
+    }
+    let ids: HashSet<_> = all.iter().filter_map(|file| file.entry.id()).collect();
+    let is_orphan = |file: &&File<'_>| {
+        // A review that does not name its parent is found by that parent all the same.
+        let parent = file
+            .entry
+            .identity()
+            .and_then(|identity| identity.parent.as_deref());
+        parent.is_some_and(|parent| !ids.contains(parent))
+    };
+    children.into_iter().filter(is_orphan).collect()
 }
 
-/// A folder may hold other JSON Lines, such as Codex's own history, and that is no problem.
+/// What to say of a file that could not be read. A folder may hold other JSON Lines, such as the
+/// agent's own history, and that is no problem.
 fn problem(file: &File<'_>, error: &anyhow::Error) -> Option<String> {
-    let path = &file.entry.path;
-    (file.is_named || find::is_named_by_codex(path) || !error.is::<NotARollout>())
-        .then(|| format!("{}: {error:#}", path.display()))
+    let should_be_a_log = file.is_named || file.entry.name().is_some();
+    (should_be_a_log || !error.is::<NotALog>())
+        .then(|| format!("{}: {error:#}", file.entry.path.display()))
 }
 
 impl<T> Scan<T> {
-    fn of(
-        mut scanned: Vec<Scanned<T>>,
-        filter: &Filter,
-        problems: Vec<String>,
-        read_any: bool,
-    ) -> Self {
-        scanned.retain(|one| one.finding.is_some());
+    fn of(mut scanned: Vec<Scanned<T>>, problems: Vec<String>, read_any: bool) -> Self {
         scanned.sort_by_key(|one| one.last_at);
-        let count = |finding| {
-            scanned
-                .iter()
-                .filter(|one| one.finding == Some(finding))
-                .count() as u64
-        };
+        let count = |finding| scanned.iter().filter(|one| one.finding == finding).count() as u64;
         Self {
             sessions: scanned.len() as u64,
             hangs: count(Finding::Hang),
             failures: count(Finding::Failure),
-            recovered: if filter.all {
-                0
-            } else {
-                count(Finding::EarlierHang)
-            },
-            is_partial: scanned.iter().any(|one| one.is_partial),
+            recovered: count(Finding::EarlierHang),
+            partial: scanned.iter().filter(|one| one.is_partial).count() as u64,
             listed: scanned
                 .into_iter()
                 .rev()
@@ -280,11 +225,14 @@ impl<T> Scan<T> {
 
 impl Finding {
     fn of(verdict: &Verdict) -> Self {
-        match verdict.status {
-            _ if verdict.is_hang() => Self::Hang,
-            Status::Failed => Self::Failure,
-            _ if verdict.earlier.is_empty() => Self::Nothing,
-            _ => Self::EarlierHang,
+        if verdict.is_hang() {
+            Self::Hang
+        } else if verdict.status == Status::Failed {
+            Self::Failure
+        } else if verdict.earlier.is_empty() {
+            Self::Nothing
+        } else {
+            Self::EarlierHang
         }
     }
 }

@@ -10,11 +10,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::probe::{PROBE_LIMIT, probe};
-use crate::codex::config::{Config, DEFAULT_HOOK_TIMEOUT};
-use crate::codex::program::{Offered, Program};
-use crate::codex::{Role, rules};
-use crate::old_diagnosis::SCHEMA;
-use crate::old_diagnosis::check::{Check, Rehearsal, Risk, RiskKind, Standing};
+use crate::agents::codex::config::{self, DEFAULT_HOOK_TIMEOUT};
+use crate::agents::codex::program::{Offered, Program};
+use crate::agents::codex::rules;
+use crate::contract::SCHEMA;
+use crate::contract::check::{Check, Rehearsal, Risk, RiskKind, Standing};
+use crate::model::Role;
 use crate::os::{Guard, Stop};
 use crate::say;
 use crate::state::State;
@@ -129,7 +130,7 @@ fn rehearse_roles(stage: &Stage<'_>, check: &mut Check) -> Option<Stop> {
 }
 
 fn risks(home: &Path, cwd: &Path, offered: &Offered) -> Vec<Risk> {
-    let config = Config::with_project(home, cwd);
+    let config = config::load(home, Some(cwd));
     let hooks = config.hooks.iter().filter_map(|hook| {
         let what = match hook.timeout() {
             _ if hook.command.is_none() => {
@@ -145,14 +146,14 @@ fn risks(home: &Path, cwd: &Path, offered: &Offered) -> Vec<Risk> {
         };
         Some((
             RiskKind::Hook,
-            if hook.trusted {
+            if hook.is_trusted {
                 what
             } else {
                 say!("{} It will run once it is trusted.", what)
             },
         ))
     });
-    let servers = config.servers.iter().filter(|server| server.required);
+    let servers = config.servers.iter().filter(|server| server.is_required);
     let servers = servers.map(|server| {
         (
             RiskKind::RequiredMcpServer,

@@ -10,11 +10,13 @@ use parking_lot::Mutex;
 
 use super::Stage;
 use super::model::{Model, Move};
-use crate::codex::arguments::Arguments;
-use crate::codex::{self, Role};
-use crate::old_diagnosis::check::{Claim, Proof, Rehearsal, Standing};
-use crate::old_diagnosis::{EndedBy, Kind, Patience};
+use crate::agents::codex;
+use crate::agents::codex::arguments::{APPROVAL_POLICY, Arguments};
+use crate::contract::check::{Claim, Proof, Rehearsal, Standing};
+use crate::contract::{EndedBy, Kind};
+use crate::model::Role;
 use crate::os::Stop;
+use crate::session::StallLimits;
 use crate::supervise::limits::{Given, Limits};
 use crate::supervise::watchdog::{Ending, Launch, supervise};
 use crate::util::sentence::excerpt;
@@ -157,7 +159,7 @@ fn launch<'a>(
         .for_each(|setting| arguments.add_setting("-c", setting));
     let mut command = stage.program.command();
     command.args(arguments.pinned(role, stage.offered, true)?);
-    codex::set_home(&mut command, stage.home);
+    codex::home::set(&mut command, stage.home);
     for name in ["NO_PROXY", "no_proxy"] {
         command.env(
             name,
@@ -179,7 +181,7 @@ fn launch<'a>(
             total: Some(stage.limit),
             ..Given::default()
         }),
-        patience: Patience::default(),
+        stall_limits: StallLimits::default(),
         keeps_background: false,
         outlets: [None, None],
     })
@@ -253,10 +255,11 @@ fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
         (Some(0), _) => {
             let asking = ending
                 .console
-                .banner
+                .announced
                 .approval_policy
                 .as_ref()
-                .filter(|policy| *policy != Role::APPROVAL_POLICY);
+                .map(|named| &named.name)
+                .filter(|policy| *policy != APPROVAL_POLICY);
             asking.map(|policy| {
                 (
                     Claim::NeedsNoApproval,

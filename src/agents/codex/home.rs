@@ -1,0 +1,105 @@
+//! Codex's home, and what the names and places of the files in it say.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::agents::FileName;
+use crate::jsonl;
+use crate::util::time::Time;
+use crate::util::uuid::is_uuid;
+
+pub const VARIABLE: &str = "CODEX_HOME";
+/// The folders of a home that hold rollouts.
+const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+
+/// The given home, or `CODEX_HOME` unless that is empty, or else `~/.codex`.
+pub fn find(given: Option<PathBuf>) -> Result<PathBuf> {
+    let of_variable = || {
+        env::var_os(VARIABLE)
+            .filter(|home| !home.is_empty())
+            .map(PathBuf::from)
+    };
+    let home = given
+        .or_else(of_variable)
+        .or_else(default)
+        .context("cannot find the home folder. Set CODEX_HOME")?;
+    Ok(dunce::simplified(&std::path::absolute(home)?).to_owned())
+}
+
+fn default() -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".codex"))
+}
+
+/// Makes a launched Codex use `home`, whatever folder it starts in.
+pub fn set(command: &mut Command, home: &Path) {
+    // Codex creates its default home, and refuses a `CODEX_HOME` that does not exist.
+    if default().is_some_and(|default| default == home) && !home.exists() {
+        command.env_remove(VARIABLE);
+    } else {
+        command.env(VARIABLE, home);
+    }
+}
+
+pub fn log_folders(home: &Path) -> Vec<PathBuf> {
+    FOLDERS
+        .iter()
+        .map(|name| home.join(name))
+        .filter(|path| path.is_dir())
+        .collect()
+}
+
+/// The folders of yesterday, today and tomorrow. They go by local time, in any zone.
+pub fn recent_folders(home: &Path, now: Time) -> Vec<PathBuf> {
+    let day = Duration::from_secs(24 * 3600);
+    let folder_of = |time: Time| {
+        let mut folder = home.join(FOLDERS[0]);
+        folder.extend(["%Y", "%m", "%d"].map(|part| time.utc().format(part).to_string()));
+        folder
+    };
+    [now - day, now, now + day]
+        .map(folder_of)
+        .into_iter()
+        .filter(|folder| folder.is_dir())
+        .collect()
+}
+
+pub fn of_rollout(file: &Path) -> Option<&Path> {
+    let is_log_folder = |folder: &&Path| FOLDERS.iter().any(|name| folder.ends_with(name));
+    file.ancestors()
+        .skip(1)
+        .take(4)
+        .find(is_log_folder)?
+        .parent()
+}
+
+/// Reads `rollout-<local time>-<thread>[_<rollout>].jsonl`.
+pub fn read_name(file: &Path) -> Option<FileName<'_>> {
+    let rest = jsonl::stem(file)?.strip_prefix("rollout-")?;
+    let Some((time, rest)) = rest.split_at_checked("2027-01-02T09-35-43".len()) else {
+        return Some(FileName::default());
+    };
+    let session_id = rest.get(1..37).filter(|id| is_uuid(id));
+    let is_continuation = session_id.is_some() && rest[37..].starts_with('_');
+    Some(FileName {
+        session_id,
+        is_continuation,
+        local_time: Some(time),
+    })
+}
+
+/// Whether a file lies among the sessions of a home, or is one of a home's own.
+pub fn owns_file(file: &Path) -> bool {
+    const OWN: [&str; 4] = ["config.toml", "auth.json", "hooks.json", "history.jsonl"];
+    let is_home = |folder: &Path| folder.ends_with(".codex") || folder.join("config.toml").exists();
+    let is_own_name = OWN.iter().any(|name| file.ends_with(name))
+        || file.extension().is_some_and(|ending| ending == "sqlite");
+    of_rollout(file).is_some_and(is_home)
+        || (is_own_name
+            && file
+                .parent()
+                .is_some_and(|folder| !log_folders(folder).is_empty()))
+}

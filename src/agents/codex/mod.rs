@@ -1,0 +1,127 @@
+//! The OpenAI Codex CLI: its rollouts, home, configuration, processes, arguments and remedies.
+
+pub mod arguments;
+pub mod config;
+pub mod console;
+mod debug_log;
+pub mod home;
+mod processes;
+pub mod program;
+mod remedies;
+pub mod rollout;
+pub mod rules;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Agent, FileName, SkeletonWriter};
+use crate::contract::SessionInfo;
+use crate::diagnosis::{AgentKnowledge, Remedy, Situation};
+use crate::model::{Action, Config, Invocation, Requests};
+use crate::os::Process;
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
+
+/// The OpenAI Codex CLI.
+#[derive(Debug)]
+pub struct Codex;
+
+impl AgentKnowledge for Codex {
+    fn remedy(&self, remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
+        remedies::word(remedy, situation)
+    }
+
+    fn no_hooks_option(&self) -> &'static str {
+        "--disable hooks"
+    }
+
+    fn hook_names<'a>(&self, invocation: &'a Invocation) -> Vec<&'a str> {
+        match invocation.action {
+            Action::Command { .. } | Action::Poll { .. } => vec![&invocation.tool, "Bash"],
+            Action::Patch => vec![&invocation.tool, "Edit", "Write"],
+            _ => vec![&invocation.tool],
+        }
+    }
+
+    fn session_of<'a>(&self, process: &'a Process) -> Option<&'a str> {
+        processes::thread_of(process)
+    }
+
+    fn is_helper(&self, process: &Process) -> bool {
+        processes::is_helper(process)
+    }
+
+    fn is_headless(&self, process: &Process) -> bool {
+        processes::is_exec(process)
+    }
+}
+
+impl Agent for Codex {
+    fn home(&self, given: Option<PathBuf>) -> Result<PathBuf> {
+        home::find(given)
+    }
+
+    fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
+        home::log_folders(home)
+    }
+
+    fn recent_folders(&self, home: &Path, now: Time) -> Vec<PathBuf> {
+        home::recent_folders(home, now)
+    }
+
+    fn home_of_log<'a>(&self, file: &'a Path) -> Option<&'a Path> {
+        home::of_rollout(file)
+    }
+
+    fn read_name<'a>(&self, file: &'a Path) -> Option<FileName<'a>> {
+        home::read_name(file)
+    }
+
+    fn owns_file(&self, file: &Path) -> bool {
+        home::owns_file(file)
+    }
+
+    fn no_sessions_hint(&self) -> &'static str {
+        "Set CODEX_HOME, or name a file: only *.jsonl and *.jsonl.zst are looked for, and in a home only in \
+         sessions and archived_sessions.\nSome hangs leave no file: a stdin that is never closed, a required \
+         MCP server that never starts, and any run with --ephemeral. `hangpoint run` catches those."
+    }
+
+    fn config(&self, home: &Path, cwd: Option<&Path>) -> Config {
+        config::load(home, cwd)
+    }
+
+    fn requests(&self, home: &Path, session: &str, since: Time) -> Option<Requests> {
+        debug_log::requests(home, session, since)
+    }
+
+    fn skeleton_writer(&self) -> Box<dyn SkeletonWriter> {
+        Box::<rollout::skeleton::RolloutSkeleton>::default()
+    }
+
+    fn is_own_process(&self, process: &Process) -> bool {
+        processes::is_codex(process)
+    }
+
+    fn opens_old_sessions(&self, process: &Process) -> bool {
+        processes::opens_old_sessions(process)
+    }
+
+    fn keeps_no_log(&self, process: &Process) -> bool {
+        processes::keeps_no_rollout(process)
+    }
+
+    fn home_of_process(&self, process: &Process) -> Option<PathBuf> {
+        processes::home_of(process)
+    }
+
+    fn unlogged_session(&self, started_at: Time, cwd: Option<&Path>) -> SessionInfo {
+        SessionInfo {
+            originator: Some("codex_exec".to_owned()),
+            cwd: cwd.map(|cwd| cwd.display().to_string()),
+            started_at: Some(started_at),
+            ..SessionInfo::default()
+        }
+    }
+}

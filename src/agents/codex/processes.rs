@@ -1,0 +1,77 @@
+//! Telling Codex's processes, and what they were started for.
+
+use std::path::PathBuf;
+
+use super::home;
+use crate::os::Process;
+use crate::util::shell::program_name;
+
+/// Whether a process is Codex itself, and not its npm launcher or one of its helpers.
+pub fn is_codex(process: &Process) -> bool {
+    // Linux cuts a process's name at 15 bytes.
+    const SANDBOXES: [&str; 3] = ["-linux-san", "-command-r", "-windows-s"];
+    program_name(&process.name)
+        .get(..5)
+        .is_some_and(|start| start.eq_ignore_ascii_case("codex"))
+        && !is_helper(process)
+        && !SANDBOXES
+            .iter()
+            .any(|sandbox| process.name.contains(sandbox))
+}
+
+/// Whether Codex runs a process for purposes of its own.
+pub fn is_helper(process: &Process) -> bool {
+    process.name.starts_with("codex-code-mode")
+        || matches!(program_name(&process.name), "git" | "conhost")
+}
+
+fn has_argument(process: &Process, words: &[&str]) -> bool {
+    process
+        .arguments
+        .iter()
+        .skip(1)
+        .any(|argument| words.contains(&argument.as_str()))
+}
+
+pub fn is_exec(process: &Process) -> bool {
+    has_argument(process, &["exec", "e"])
+}
+
+pub fn opens_old_sessions(process: &Process) -> bool {
+    let is_the_tui = process
+        .arguments
+        .get(1)
+        .is_none_or(|word| word.starts_with('-'))
+        && !is_exec(process);
+    is_the_tui || has_argument(process, &["resume", "app-server", "mcp-server"])
+}
+
+pub fn keeps_no_rollout(process: &Process) -> bool {
+    has_argument(
+        process,
+        &["--ephemeral", "--help", "-h", "--cloud", "--remote"],
+    )
+}
+
+/// The session whose command a process is. Hooks and MCP servers are not given this variable.
+pub fn thread_of(process: &Process) -> Option<&str> {
+    process.variable("CODEX_THREAD_ID")
+}
+
+pub fn home_of(process: &Process) -> Option<PathBuf> {
+    let variable = |name| {
+        process
+            .variable(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let default = || {
+        Some(
+            variable("USERPROFILE")
+                .or_else(|| variable("HOME"))?
+                .join(".codex"),
+        )
+    };
+    let home = variable(home::VARIABLE).or_else(default)?;
+    Some(process.cwd.clone().unwrap_or_default().join(home))
+}

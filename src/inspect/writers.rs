@@ -1,0 +1,203 @@
+//! Finding the process that writes a log, without disturbing it.
+//!
+//! A live agent holds its log open. Its lock files are never tested: taking one would make it fail.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use crate::agents::Agent;
+use crate::diagnosis::{Live, Log, Writer, WriterSearch};
+use crate::jsonl;
+use crate::os::{self, Process, WrittenFile, WrittenFiles};
+
+/// One look at the system's processes. Each part of it is taken when it is first needed.
+#[derive(Debug)]
+pub struct ProcessSnapshot {
+    agent: &'static dyn Agent,
+    table: OnceLock<Vec<Process>>,
+    written_by_agent: OnceLock<WrittenFiles>,
+    written_by_others: OnceLock<WrittenFiles>,
+}
+
+impl ProcessSnapshot {
+    pub fn new(agent: &'static dyn Agent) -> Self {
+        Self {
+            agent,
+            table: OnceLock::new(),
+            written_by_agent: OnceLock::new(),
+            written_by_others: OnceLock::new(),
+        }
+    }
+
+    fn table(&self) -> &[Process] {
+        self.table.get_or_init(os::table)
+    }
+
+    fn written_by(&self, test: impl Fn(&Process) -> bool) -> WrittenFiles {
+        let asked = self
+            .table()
+            .iter()
+            .filter(|process| test(process) && process.pid != std::process::id());
+        os::written_files(
+            &asked.map(|process| process.pid).collect::<Vec<_>>(),
+            "jsonl",
+        )
+    }
+
+    fn written_by_agent(&self) -> &WrittenFiles {
+        self.written_by_agent
+            .get_or_init(|| self.written_by(|process| self.agent.is_own_process(process)))
+    }
+
+    /// What programs of other names write, on a system where it is cheap to ask them all.
+    fn written_by_others(&self) -> &WrittenFiles {
+        let is_asked =
+            |process: &Process| os::CAN_ASK_EVERY_PROCESS && !self.agent.is_own_process(process);
+        self.written_by_others
+            .get_or_init(|| self.written_by(is_asked))
+    }
+
+    fn holder(&self, path: &Path, written: &WrittenFiles) -> Option<Process> {
+        let is_it = |file: &&WrittenFile| {
+            let has_name = file.path.file_name() == path.file_name() || path.is_symlink();
+            has_name && same_file::is_same_file(&file.reachable_at, path).unwrap_or(false)
+        };
+        let pid = written.files.iter().find(is_it)?.pid;
+        let mut holder = self
+            .table()
+            .iter()
+            .find(|process| process.pid == pid)?
+            .clone();
+        os::add_details(std::slice::from_mut(&mut holder));
+        Some(holder)
+    }
+
+    /// The id of the process that holds a file open for writing.
+    pub fn holder_pid(&self, path: &Path) -> Option<u32> {
+        let holder = self
+            .holder(path, self.written_by_agent())
+            .or_else(|| self.holder(path, self.written_by_others()));
+        holder.map(|holder| holder.pid)
+    }
+
+    /// Whether anything writes this log.
+    pub fn writer(&self, log: &Log, search: WriterSearch) -> Writer {
+        let Some(path) = &log.path else {
+            return Writer::Gone;
+        };
+        if search == WriterSearch::Nowhere || jsonl::is_compressed(path) {
+            return Writer::Gone;
+        }
+        let could_have_written = |process: &Process| {
+            log.session
+                .last_at
+                .is_none_or(|last| process.started <= last + os::START_TIME_GRAIN * 2)
+        };
+        match self.holder(path, self.written_by_agent()) {
+            Some(holder) if could_have_written(&holder) => {
+                Writer::Alive(Some(Box::new(self.live(holder, Some(log)))))
+            }
+            Some(holder) if self.agent.opens_old_sessions(&holder) => Writer::Replaced,
+            Some(_) => Writer::Alive(None),
+            None if search == WriterSearch::AgentOnly => Writer::Gone,
+            None if self.holder(path, self.written_by_others()).is_some() => Writer::Alive(None),
+            None => {
+                let denied = &self.written_by_agent().denied;
+                let mut hidden = self
+                    .table()
+                    .iter()
+                    .filter(|process| denied.contains(&process.pid));
+                if !denied.is_empty() && hidden.any(could_have_written) {
+                    Writer::Unknown
+                } else {
+                    Writer::Gone
+                }
+            }
+        }
+    }
+
+    /// The logs that a process of the agent's holds open.
+    fn logs_of(&self, pid: u32) -> impl Iterator<Item = &Path> {
+        let files = self
+            .written_by_agent()
+            .files
+            .iter()
+            .filter(move |file| file.pid == pid);
+        files
+            .map(|file| file.path.as_path())
+            .filter(|path| self.agent.read_name(path).is_some())
+    }
+
+    /// An agent's process with all that runs for it.
+    fn live(&self, agent: Process, log: Option<&Log>) -> Live {
+        let family: Vec<_> = log.iter().flat_map(|log| log.family()).collect();
+        let is_of_family = |file: &Path| {
+            family
+                .iter()
+                .any(|log| log.path.as_deref().and_then(Path::file_name) == file.file_name())
+        };
+        let is_shared = !self.logs_of(agent.pid).all(is_of_family);
+
+        let descendants: Vec<u32> = os::with_descendants(&agent, self.table())
+            .iter()
+            .map(|process| process.pid)
+            .collect();
+        let is_younger =
+            |process: &&Process| process.pid != agent.pid && process.started >= agent.started;
+        let mut others: Vec<_> = self.table().iter().filter(is_younger).cloned().collect();
+        os::add_details(&mut others);
+        // What a command leaves behind loses its parent, and keeps its session's id.
+        let is_left_behind = |process: &Process| {
+            self.agent
+                .session_of(process)
+                .is_some_and(|id| family.iter().any(|log| log.session.id() == Some(id)))
+        };
+        others.retain(|process| {
+            process.pid != std::process::id()
+                && (descendants.contains(&process.pid) || is_left_behind(process))
+        });
+        Live {
+            agent,
+            others,
+            is_shared,
+        }
+    }
+
+    /// The headless agents of this home that hold no log, the youngest first.
+    pub fn without_log(&self, home: &Path) -> Vec<Live> {
+        let agent = self.agent;
+        let mut all: Vec<_> = self
+            .table()
+            .iter()
+            .filter(|process| agent.is_own_process(process))
+            .cloned()
+            .collect();
+        os::add_details(&mut all);
+        // A wrapper script of the same name, or a sandbox's helper, is not the one that would hold it.
+        let is_go_between = |process: &Process| {
+            let is_helper = agent.session_of(process).is_some()
+                && all.iter().any(|other| Some(other.pid) == process.parent);
+            let below = os::with_descendants(process, self.table());
+            is_helper
+                || all.iter().any(|other| {
+                    agent.is_headless(other) && below[1..].iter().any(|one| one.pid == other.pid)
+                })
+        };
+        let is_wanted = |process: &&Process| {
+            agent.is_headless(process)
+                && agent
+                    .home_of_process(process)
+                    .is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
+                && self.logs_of(process.pid).next().is_none()
+                && !is_go_between(process)
+                && !self.written_by_agent().denied.contains(&process.pid)
+        };
+        let mut found: Vec<_> = all
+            .iter()
+            .filter(is_wanted)
+            .map(|process| self.live(process.clone(), None))
+            .collect();
+        found.sort_by_key(|live| std::cmp::Reverse(live.agent.started));
+        found
+    }
+}
