@@ -16,6 +16,7 @@ pub fn repeat(case: &Case<'_>) -> Option<HangPoint> {
     match &repeat.what {
         Repeated::Call {
             call,
+            first_id,
             last_line,
             went,
         } => {
@@ -24,6 +25,7 @@ pub fn repeat(case: &Case<'_>) -> Option<HangPoint> {
                 .first()
                 .filter(|_| call.invocations.len() == 1);
             point = point.on(call, only).caused_by(Cause::RepeatedCall);
+            point.call_id = (!first_id.is_empty()).then(|| first_id.clone());
             point.last_output.clone_from(last_line);
             point = match went {
                 Went::Wrong => point.because(say!("The same step failed in the same way {}, with nothing new between.", times)),

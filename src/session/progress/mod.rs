@@ -62,6 +62,8 @@ struct Tried {
     /// How often it was tried since the last new thing, and where that began.
     tries: u64,
     first: Start,
+    /// The id of the call at `first`.
+    first_id: String,
 }
 
 /// Where a run of repeats began.
@@ -90,6 +92,8 @@ pub struct Repeat {
 pub enum Repeated {
     Call {
         call: Arc<Call>,
+        /// The id that it had at its first try.
+        first_id: String,
         /// The last line of its result.
         last_line: Option<String>,
         went: Went,
@@ -193,12 +197,7 @@ impl Progress {
         if !attempt.has_failed() && call.actions().any(|action| *action == Action::Patch) {
             return self.note_edit();
         }
-        let novelty = self.weigh(
-            attempt.key(),
-            attempt.sent,
-            attempt.outcome,
-            attempt.printed,
-        );
+        let novelty = self.weigh_attempt(attempt);
         let only_reads_again = !self.cycles.is_empty() && self.readings.note(call);
         match novelty {
             Novelty::New if only_reads_again => {}
@@ -247,6 +246,11 @@ impl Progress {
         self.repeated_step = Some(Repeat {
             what: Repeated::Call {
                 call: attempt.call.clone(),
+                first_id: self
+                    .tried
+                    .back()
+                    .map(|tried| tried.first_id.clone())
+                    .unwrap_or_default(),
                 last_line,
                 went,
             },
@@ -269,12 +273,7 @@ impl Progress {
     /// Takes in a step that is part of a wait for running work, such as typing into a command.
     /// Returns whether it is new. Such steps never make a loop, as the wait has its own limit.
     pub fn note_input(&mut self, attempt: &Attempt<'_>) -> bool {
-        let novelty = self.weigh(
-            attempt.key(),
-            attempt.sent,
-            attempt.outcome,
-            attempt.printed,
-        );
+        let novelty = self.weigh_attempt(attempt);
         let is_new = matches!(novelty, Novelty::New);
         if is_new {
             self.note_news_in_round();
@@ -295,11 +294,28 @@ impl Progress {
         };
         let outcome = Outcome::Exited(finished.has_failed.into());
         // The cell's own step says whether the round has news: only that knows what it reads.
-        matches!(self.weigh(key, mark, &outcome, printed), Novelty::New)
+        matches!(self.weigh(key, "", mark, &outcome, printed), Novelty::New)
+    }
+
+    fn weigh_attempt(&mut self, attempt: &Attempt<'_>) -> Novelty {
+        self.weigh(
+            attempt.key(),
+            &attempt.call.id,
+            attempt.sent,
+            attempt.outcome,
+            attempt.printed,
+        )
     }
 
     /// Holds a step against those that are remembered, and remembers it.
-    fn weigh(&mut self, call: u64, sent: Mark, outcome: &Outcome, printed: Printed<'_>) -> Novelty {
+    fn weigh(
+        &mut self,
+        call: u64,
+        id: &str,
+        sent: Mark,
+        outcome: &Outcome,
+        printed: Printed<'_>,
+    ) -> Novelty {
         self.steps += 1;
         while self
             .tried
@@ -333,9 +349,12 @@ impl Progress {
             mark: sent,
             tokens: self.tokens,
         };
-        let (tries, first) = match &known {
-            Some(known) if known.step >= self.last_news => (known.tries + 1, known.first),
-            _ => (1, here),
+        let previous_offset = known.as_ref().map(|known| known.offset);
+        let (tries, first, first_id) = match known {
+            Some(known) if known.step >= self.last_news => {
+                (known.tries + 1, known.first, known.first_id)
+            }
+            _ => (1, here, id.to_owned()),
         };
         let offset = sent.offset;
         self.tried.push_back(Tried {
@@ -345,12 +364,13 @@ impl Progress {
             offset,
             tries,
             first,
+            first_id,
         });
-        match known {
-            Some(known) => Novelty::Known {
+        match previous_offset {
+            Some(previous_offset) => Novelty::Known {
                 tries,
                 first,
-                previous_offset: known.offset,
+                previous_offset,
             },
             None => {
                 self.last_news = self.steps;
