@@ -46,6 +46,9 @@ pub use user_shell::Shell;
 
 use crate::util::time::Time;
 
+/// Whether hangpoint itself runs on Windows.
+pub const IS_WINDOWS: bool = cfg!(windows);
+
 /// How long the end of a tree may take before what is left is reported.
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 

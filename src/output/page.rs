@@ -139,7 +139,10 @@ impl Page {
     fn command(&mut self, command: &str) {
         const INDENT: &str = "    ";
         let mut line = String::new();
-        for word in shell::split_outside_quotes(command) {
+        let words: Vec<_> = shell::split_outside_quotes(command).into_iter().collect();
+        let is_a_short_option = |word: &str| word.len() == 2 && word.starts_with('-');
+        for option_and_value in words.chunk_by(|word, _| is_a_short_option(word)) {
+            let word = &option_and_value.join(" ");
             if !line.is_empty() && INDENT.len() + line.width() + word.width() + 2 > self.width {
                 line.push(Shell::of_user().line_continuation());
                 self.line(&[(PLAIN, INDENT), (BOLD, &std::mem::take(&mut line))]);

@@ -7,7 +7,7 @@ use super::home;
 use crate::contract::Kind;
 use crate::diagnosis::{Remedy, Situation};
 use crate::model::{ApprovalPolicy, Client, Sandbox};
-use crate::os::Shell;
+use crate::os::{self, Shell};
 use crate::say;
 use crate::util::sentence::{Private, Sentence};
 
@@ -279,6 +279,10 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
 
     let shell = Shell::of_user();
     let command = shell.command_line(&words);
+    // To a session of another system, as seen from WSL, a path of this one means nothing.
+    if session.platform().is_some() && situation.is_on_windows() != os::IS_WINDOWS {
+        return Some(command);
+    }
     let own_home = session
         .path
         .as_deref()

@@ -302,20 +302,17 @@ impl Situation<'_> {
     }
 
     fn advice_on(&self, error: &TurnError) -> Vec<Sentence> {
-        let first = match (error.cause, error.resets_at) {
-            (Some(FailureKind::UsageLimit), Some(time)) => {
-                Some(say!("Wait until the limit resets, at {}.", time))
-            }
-            (Some(FailureKind::UsageLimit), None) => Some(say!("Wait until the limit resets.")),
-            (Some(FailureKind::EmptyBalance), _) => Some(say!(
+        let first = match error.cause {
+            Some(FailureKind::UsageLimit) => Some(say!("Wait until the limit resets.")),
+            Some(FailureKind::EmptyBalance) => Some(say!(
                 "Add credits to the account, or raise its spending limit."
             )),
-            (Some(FailureKind::Passing), _) => {
+            Some(FailureKind::Passing) => {
                 Some(say!("Such an error passes. Try again in a few minutes."))
             }
-            (Some(FailureKind::Login), _) => self.word(Remedy::LogIn),
-            (None, _) if error.message.is_none() => self.word(Remedy::ReadItsOutput),
-            (Some(FailureKind::BadRequest) | None, _) => None,
+            Some(FailureKind::Login) => self.word(Remedy::LogIn),
+            None if error.message.is_none() => self.word(Remedy::ReadItsOutput),
+            Some(FailureKind::BadRequest) | None => None,
         };
         let mut advice: Vec<_> = first.into_iter().collect();
         if error
