@@ -13,6 +13,9 @@ use crate::model::{Config, Header, Record, Requests, Settings};
 use crate::os::Process;
 use crate::util::time::Time;
 
+/// Every agent that hangpoint knows.
+pub const ALL: [&dyn Agent; 1] = [&codex::Codex];
+
 /// Where one agent keeps its files, and how to tell its processes.
 pub trait Agent: AgentKnowledge {
     /// Its home: the given one, or else the one that it would use.

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 
-use crate::agents::Agent;
-use crate::agents::codex::Codex;
+use crate::agents::{self, Agent};
+
 use crate::jsonl::LogFile;
 use crate::model::{Body, Record};
 use crate::util::atomic;
@@ -20,8 +20,10 @@ const READER_LIMIT: Duration = Duration::from_secs(3);
 /// Writes what `fill` gives it, atomically. `-` is standard output.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     if path != Path::new("-") && !atomic::is_stream(path) {
-        refuse_agents_file(&Codex, path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        for agent in agents::ALL {
+            refuse_agents_file(agent, path)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
     }
     atomic::write(path, fill)
 }

@@ -72,7 +72,7 @@ fn front() -> io::Result<u8> {
         None => {
             tree::kill_children(&inherited);
             Err(io::Error::other(format!(
-                "the process that guards Codex died ({status}), so its tree was ended"
+                "the process that guards the agent died ({status}), so its tree was ended"
             )))
         }
     }

@@ -1,15 +1,20 @@
 //! All tests, in one binary. Each runs the real program in a scratch folder, with the user's own
 //! configuration shut out.
 
+mod advice;
+mod agreement;
 mod bad_input;
+mod cases;
 mod check;
 mod debug_log;
 mod docs;
 mod finding;
 mod generate;
 mod hostile;
+mod layers;
 mod live;
 mod privacy;
+mod progress;
 mod properties;
 #[cfg(target_os = "linux")]
 mod real_codex;
@@ -24,4 +29,5 @@ mod scan;
 mod scratch;
 #[path = "../support/script.rs"]
 mod script;
+mod spans;
 mod timeline;

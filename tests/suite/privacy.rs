@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::generate::{seeded, sessions};
-use crate::scratch::{Launch, Scratch, fixtures, is, recordings, rollouts};
+use crate::scratch::{Launch, Scratch, cases, fixtures, is, recordings, rollouts};
 use crate::script::Script;
 
 /// The keys whose values make the structure that the rules read. All others are free text.
@@ -170,6 +170,13 @@ fn assert_skeleton_keeps_the_verdict(scratch: &Scratch, target: &Path) {
         ])
     });
     assert_eq!(skeleton, original, "{}", target.display());
+}
+
+#[test]
+fn the_skeleton_of_every_rebuilt_case_has_its_verdict() {
+    for case in fs::read_dir(cases()).unwrap() {
+        assert_skeleton_keeps_the_verdict(&Scratch::new(), &case.unwrap().path().join("home"));
+    }
 }
 
 #[test]

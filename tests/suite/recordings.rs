@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::scratch::{Launch, Scratch, fixtures, mentions, recordings};
+use crate::scratch::{Scratch, fixtures, mentions, recordings};
 
 #[test]
 fn every_recording_gets_its_true_verdict() {
@@ -10,10 +10,7 @@ fn every_recording_gets_its_true_verdict() {
     for case in recordings() {
         let expected: Value =
             serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-        let ran = scratch
-            .hangpoint(&["--json"])
-            .env("CODEX_HOME", case.join("home"))
-            .ran();
+        let ran = scratch.ask_in(&case.join("home"), &["--json"]);
         let verdict = ran.json();
         let point = &verdict["hang_point"];
         let listed = |list: &Value, key: &str, value: &Value| {
@@ -86,7 +83,7 @@ fn the_text_is_as_it_was_reviewed() {
         format!(
             "== {case}\n{}",
             scratch
-                .ask_of(&[], &fixtures().join(case).join("home"))
+                .ask_in(&fixtures().join(case).join("home"), &[])
                 .stdout
         )
     });
@@ -97,7 +94,7 @@ fn the_text_is_as_it_was_reviewed() {
 fn every_text_fits_one_screen_and_has_colour_only_on_request() {
     let scratch = Scratch::new();
     for case in recordings() {
-        let text = scratch.ask_of(&[], &case.join("home")).stdout;
+        let text = scratch.ask_in(&case.join("home"), &[]).stdout;
         assert!(
             text.lines().all(|line| line.chars().count() <= 80)
                 && text.lines().count() <= 32

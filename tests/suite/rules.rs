@@ -2,26 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::scratch::{Scratch, is, mentions};
+use crate::scratch::{Scratch, earlier, is, judged, mentions};
 use crate::script::Script;
-
-fn judged(write: impl FnOnce(&mut Script) -> &mut Script) -> Value {
-    Scratch::new().verdict(write(Script::at(0).header().turn()))
-}
-
-fn earlier(verdict: &Value) -> Vec<(&str, &str)> {
-    verdict["earlier"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|point| {
-            (
-                point["kind"].as_str().unwrap(),
-                point["ended"].as_str().unwrap(),
-            )
-        })
-        .collect()
-}
 
 fn cell_output(text: &str) -> Value {
     let parts = ["Script completed\nWall time 10.1 seconds\nOutput:\n", text];
@@ -97,7 +79,7 @@ fn a_wait_counts_as_earlier_only_past_what_is_healthy_for_its_kind() {
         earlier(&judged(|log| log
             .command("make")
             .wait(590)
-            .exits(0, "")
+            .output("ok")
             .wait(410)
             .done())),
         []
@@ -157,16 +139,16 @@ fn a_declared_wait_is_no_stall_unless_the_figure_is_firm() {
 }
 
 #[test]
-fn a_rolled_back_turn_is_no_hang() {
+fn a_stall_that_was_rolled_back_is_still_listed() {
     let verdict = judged(|log| {
         log.command("make")
             .wait(2700)
             .interrupt()
-            .event(json!({"type": "thread_rolled_back", "num_turns": 1}))
+            .roll_back()
             .turn()
             .done()
     });
-    assert_eq!(earlier(&verdict), []);
+    assert_eq!(earlier(&verdict), [("command", "interrupted")]);
 }
 
 #[test]
@@ -238,9 +220,14 @@ fn a_loop_takes_four_equal_failures_with_nothing_changed_between() {
     };
     is(&tries(4, |_, _| {}), "unfinished", "loop");
     is(
-        &tries(4, |log, round| _ = log.ran(&format!("cat file{round}"))),
+        &tries(5, |log, _| _ = log.ran("cat file")),
         "unfinished",
         "loop",
+    );
+    is(
+        &tries(9, |log, round| _ = log.ran(&format!("cat file{round}"))),
+        "unfinished",
+        "model",
     );
     is(&tries(3, |_, _| {}), "unfinished", "model");
     is(
@@ -808,7 +795,7 @@ fn advice_fits_the_command_and_the_system() {
             Scratch::new().verdict(log.header().turn().command(command))["hang_point"]["advice"]
                 .clone();
         let (resume, others) = advice.as_array().unwrap().split_last().unwrap();
-        mentions(resume, "codex exec resume");
+        mentions(resume, "To go on");
         others.iter().map(Value::to_string).collect::<String>()
     };
     assert!(advice(r"C:\app", "workspace-write", "python -m pytest").contains("%TEMP%"));

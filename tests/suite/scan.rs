@@ -83,6 +83,26 @@ fn the_exit_code_is_that_of_the_worst_that_is_listed() {
 }
 
 #[test]
+fn a_session_that_hung_and_went_on_is_in_the_table_and_counts_for_nothing_else() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    log.header()
+        .turn()
+        .command("make")
+        .wait(2700)
+        .interrupt()
+        .turn();
+    // Megabytes of later work do not hide it.
+    log.times(400, |log, step| {
+        log.command(&format!("cat {step}"))
+            .exits(0, &"x".repeat(10_000))
+    });
+    log.done().save(&scratch.home);
+    let table = scratch.ask(&["scan"]).exits(0).stdout;
+    assert!(table.contains("45m") && table.contains("make"), "{table}");
+    assert_eq!(scratch.ask(&["scan", "--json"]).exits(0).stdout, "");
+}
+
+#[test]
 fn since_and_cwd_filter() {
     let (scratch, mut here) = (Scratch::new(), Script::live());
     Script::at(0).header().turn().save(&scratch.home);
@@ -275,11 +295,6 @@ fn a_sub_agent_that_cannot_be_read_is_reported() {
         &packed[..packed.len() - 100],
     )
     .unwrap();
-    // Enough bytes in all for a brief reading.
-    std::fs::File::create(scratch.home.join("sessions/other.jsonl"))
-        .unwrap()
-        .set_len(65 << 20)
-        .unwrap();
     assert_eq!(
         scratch
             .ask(&["scan", "--json"])

@@ -50,6 +50,11 @@ pub fn recordings() -> Vec<PathBuf> {
     all
 }
 
+/// The homes of the hangs that were rebuilt from public reports.
+pub fn cases() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")
+}
+
 /// The rollouts of a home, the root session's first.
 pub fn rollouts(home: &Path) -> Vec<PathBuf> {
     hangpoint::inspect::Catalog::of_home(&Codex, home)
@@ -133,7 +138,9 @@ impl Scratch {
         command
             .env("HANGPOINT_STATE_DIR", self.root.join("state"))
             .env("TMPDIR", self.root.join("tmp"))
-            .env("TZ", "UTC");
+            .env("TZ", "UTC")
+            // With this, commands are quoted alike on every system.
+            .env("SHELL", "/bin/sh");
         command
             .current_dir(&self.work)
             .stdin(Stdio::null())
@@ -175,6 +182,11 @@ impl Scratch {
 
     pub fn ask_of(&self, arguments: &[&str], path: &Path) -> Ran {
         self.hangpoint(arguments).arg(path).ran()
+    }
+
+    /// Asks with this folder as Codex's home.
+    pub fn ask_in(&self, home: &Path, arguments: &[&str]) -> Ran {
+        self.hangpoint(arguments).env("CODEX_HOME", home).ran()
     }
 
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -402,6 +414,25 @@ pub fn is(verdict: &Value, status: &str, kind: &str) {
         (Some(status), kind),
         "{verdict:#}"
     );
+}
+
+/// The verdict on a session whose first turn has begun and goes on as `write` says.
+pub fn judged(write: impl FnOnce(&mut Script) -> &mut Script) -> Value {
+    Scratch::new().verdict(write(Script::at(0).header().turn()))
+}
+
+/// The kind and the end of each earlier hang of a verdict.
+pub fn earlier(verdict: &Value) -> Vec<(&str, &str)> {
+    let points = verdict["earlier"].as_array().unwrap();
+    points
+        .iter()
+        .map(|point| {
+            (
+                point["kind"].as_str().unwrap(),
+                point["ended"].as_str().unwrap(),
+            )
+        })
+        .collect()
 }
 
 pub fn reading() -> Reading {

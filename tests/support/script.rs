@@ -121,8 +121,13 @@ impl Script {
     }
 
     pub fn turn(&mut self) -> &mut Self {
+        self.unprompted_turn().prompt()
+    }
+
+    /// A turn that starts by itself, as under a goal.
+    pub fn unprompted_turn(&mut self) -> &mut Self {
         let context = self.start().context.clone();
-        self.record("turn_context", context).prompt()
+        self.record("turn_context", context)
     }
 
     pub fn prompt(&mut self) -> &mut Self {
@@ -177,6 +182,56 @@ impl Script {
         ))
     }
 
+    /// Answers a command that says that it ran for this long.
+    pub fn exits_after(&mut self, seconds: u64, code: i32, text: &str) -> &mut Self {
+        self.output(format!(
+            "Exit code: {code}\nWall time: {seconds} seconds\nOutput:\n{text}"
+        ))
+    }
+
+    /// A command that asks to run outside the sandbox.
+    pub fn escalated(&mut self, command: &str) -> &mut Self {
+        self.call(
+            "exec_command",
+            json!({"cmd": command, "sandbox_permissions": "require_escalated"}),
+        )
+    }
+
+    /// The record with which a command ends, in the versions that write one.
+    pub fn command_ends(&mut self, own_seconds: u64) -> &mut Self {
+        self.event(json!({
+            "type": "exec_command_end",
+            "call_id": self.call_id(),
+            "exit_code": 0,
+            "duration": {"secs": own_seconds, "nanos": 0},
+        }))
+    }
+
+    pub fn roll_back(&mut self) -> &mut Self {
+        self.event(json!({"type": "thread_rolled_back", "num_turns": 1}))
+    }
+
+    pub fn edit(&mut self, change: &str) -> &mut Self {
+        let patch = format!("*** Begin Patch\n*** Update File: a.py\n+{change}\n*** End Patch");
+        self.custom("apply_patch", &patch).exits(0, "Success.")
+    }
+
+    pub fn compact(&mut self) -> &mut Self {
+        self.record("compacted", json!({}))
+    }
+
+    /// Writes the same steps several times. `write` is told which time it is, from 0.
+    pub fn times(
+        &mut self,
+        count: u64,
+        mut write: impl FnMut(&mut Self, u64) -> &mut Self,
+    ) -> &mut Self {
+        for round in 0..count {
+            write(self, round);
+        }
+        self
+    }
+
     pub fn ran(&mut self, command: &str) -> &mut Self {
         self.command(command).exits(0, "ok\n")
     }
@@ -213,6 +268,17 @@ impl Script {
 
     pub fn done(&mut self) -> &mut Self {
         self.say("Done.").end(Some("Done."))
+    }
+
+    /// Ends the turn with a record which says that it took this long.
+    pub fn done_after(&mut self, seconds: u64) -> &mut Self {
+        let turn_id = self.context["turn_id"].clone();
+        self.say("Done.").event(json!({
+            "type": "task_complete",
+            "turn_id": turn_id,
+            "last_agent_message": "Done.",
+            "duration_ms": seconds * 1000,
+        }))
     }
 
     pub fn interrupt(&mut self) -> &mut Self {
