@@ -34,8 +34,12 @@ fn every_console_block_is_true() {
                 .strip_prefix("hangpoint ")
                 .or(command.strip_prefix("cargo run --release -- "))
                 .unwrap();
+            let arguments: Vec<_> = arguments.split(' ').collect();
+            // With the recording as the usual home, no advice names the path of this checkout.
+            let home = root().join(arguments.last().unwrap()).join("home");
             let printed = scratch
-                .hangpoint(&arguments.split(' ').collect::<Vec<_>>())
+                .hangpoint(&arguments)
+                .env("CODEX_HOME", home)
                 .current_dir(root())
                 .ran()
                 .stdout;
@@ -56,16 +60,20 @@ fn every_link_leads_somewhere_and_every_option_is_documented() {
             .map(|rest| rest.split(')').next().unwrap())
         {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let leads = |page: String| {
+            let page = if file.is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(file)
+            };
+            let leads = |text: String| {
                 anchor.is_empty()
-                    || page
+                    || text
                         .to_lowercase()
                         .replace(' ', "-")
                         .contains(&format!("#-{anchor}\n"))
             };
             assert!(
-                link.contains("://")
-                    || fs::read_to_string(path.with_file_name(file)).is_ok_and(leads),
+                link.contains("://") || fs::read_to_string(page).is_ok_and(leads),
                 "{}: {link}",
                 path.display()
             );

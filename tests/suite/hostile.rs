@@ -230,7 +230,7 @@ mod unix {
         (0..60).for_each(|_| _ = log.command("cat big").exits(0, &"x".repeat(100_000)));
         let path = log.save(&scratch.home);
         let file = reading().open(&path).unwrap();
-let mut reader = file.reader(0);
+        let mut reader = file.reader(0);
         let mut cut = Some(fs::File::options().write(true).open(&path).unwrap());
         file.read_to(file.len, &mut reader, &mut |_| {
             cut.take()
