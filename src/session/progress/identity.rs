@@ -7,12 +7,22 @@ use crate::model::{Action, Call, Invocation, Outcome};
 use crate::util::digest::{self, Digest};
 use crate::util::shell;
 
+/// An answer of fewer bytes than this only says how things stand.
+pub const SHORTEST_WORK: usize = 400;
+
 /// Equal for calls that do the same work, even with another timeout or another pause.
 pub fn of_call(call: &Call) -> u64 {
     let mut digest = Digest::new();
     for invocation in &call.invocations {
         match (&invocation.action, invocation.command()) {
             (Action::Sleep, _) => {}
+            (
+                Action::Poll {
+                    handle: Some(handle),
+                    sends_input: false,
+                },
+                _,
+            ) => digest.add(handle),
             (_, Some(_)) if !invocation.is_partial => digest.add(of_command(invocation)),
             _ => return call.digest,
         }
@@ -39,7 +49,7 @@ pub fn of_script(script: &str) -> u64 {
             .iter()
             .any(|name| name.eq_ignore_ascii_case(before));
         if !is_pause {
-            digest.add(text::argument_digest(word));
+            digest.add(text::word_digest(word, TextKind::Output));
         }
         before = word;
     }
@@ -61,6 +71,11 @@ pub fn of_result(outcome: &Outcome, printed: &str) -> u64 {
     digest::of((exit_code, text::line_digests(printed, kind)))
 }
 
+/// Equal for answers with the same text. `None` for one that is too short to be a piece of work.
+pub fn of_answer(answer: &str) -> Option<u64> {
+    (answer.len() >= SHORTEST_WORK).then(|| digest::of(answer))
+}
+
 /// What a reading command looks at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reading {
@@ -78,16 +93,24 @@ pub fn reading(invocation: &Invocation) -> Option<Reading> {
     let mut digest = Digest::new();
     digest.add(&invocation.folder);
     let mut lines = 0..u64::MAX;
+    let mut selections = Vec::new();
     let mut before = "";
     for word in script.split_ascii_whitespace() {
-        let is_number = word.trim_start_matches('-').parse::<u64>().is_ok();
+        let is_number =
+            !word.starts_with('+') && word.trim_start_matches('-').parse::<u64>().is_ok();
         let follows_a_count = COUNTS.iter().any(|flag| flag.eq_ignore_ascii_case(before));
-        if let Some(range) = sed_range(word) {
-            lines = range;
-        } else if !is_number || !(follows_a_count || word.starts_with('-')) {
+        let range = sed_range(word);
+        if range.is_some() || (is_number && (follows_a_count || word.starts_with('-'))) {
+            selections.push(word);
+        } else {
             digest.add(word);
         }
+        lines = range.unwrap_or(lines);
         before = word;
+    }
+    // Several, as in `head -n 400 | tail -n 200`, select what no single range says.
+    if selections.len() > 1 {
+        digest.add(selections);
     }
     Some(Reading {
         subject: digest.finish(),
@@ -141,6 +164,11 @@ mod tests {
         assert_eq!(read("sed -n '1,200p' a.py").lines, 1..201);
         assert_eq!(read("head -n 50 a.py"), read("head -n 80 a.py"));
         assert_ne!(read("cat 1").subject, read("cat 2").subject);
+        assert_ne!(
+            read("head -n 200 a | tail -n 100"),
+            read("head -n 300 a | tail -n 100")
+        );
+        assert_ne!(read("tail -n +200 a"), read("tail -n +400 a"));
         assert_eq!(reading(&command("make")), None);
     }
 }

@@ -11,6 +11,11 @@ use crate::util::uuid::is_uuid;
 /// How many different lines are remembered of one source.
 const MOST_LINES: usize = 4096;
 
+/// The words before a duration that is a result, and not just how long a run took.
+const MEASUREMENTS: [&str; 10] = [
+    "mean", "median", "avg", "average", "min", "max", "p50", "p95", "p99", "latency",
+];
+
 /// What kind of text is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextKind {
@@ -61,15 +66,13 @@ fn line_digest(line: &str, kind: TextKind) -> Option<u64> {
     let mut says_something = false;
     let mut words = line.split_ascii_whitespace().peekable();
     let mut before = "";
+    let lists_a_process = is_row_of_ps(line);
     while let Some(word) = words.next() {
         let after = words.peek().copied().unwrap_or_default();
         let content = word.trim_matches(is_spinner);
-        if !content.is_empty() && !is_incidental(before, word, after, kind) {
-            match kind {
-                _ if !is_temporary(content) => digest.add(content),
-                TextKind::Output => digest.add(without_random_names(content)),
-                TextKind::Failure => {}
-            }
+        let is_a_figure = lists_a_process && word.starts_with(|first: char| first.is_ascii_digit());
+        if !content.is_empty() && !is_a_figure && !is_incidental(before, word, after, kind) {
+            digest.add(word_digest(content, kind));
             says_something = true;
         }
         before = word;
@@ -77,13 +80,27 @@ fn line_digest(line: &str, kind: TextKind) -> Option<u64> {
     says_something.then(|| digest.finish())
 }
 
-/// A digest of one word of a command, in which only a random temporary name makes no difference.
-pub(super) fn argument_digest(word: &str) -> u64 {
-    if is_temporary(word) {
-        without_random_names(word)
-    } else {
-        digest::of(word)
+/// A digest of one word, in which only a temporary name makes no difference.
+pub(super) fn word_digest(word: &str, kind: TextKind) -> u64 {
+    if !is_temporary(word) {
+        return digest::of(word);
     }
+    // A whole workspace may lie in a folder for temporary files, so the other names count.
+    let mut digest = Digest::new();
+    let mut before = "";
+    for name in word.split(|character: char| !character.is_alphanumeric() && character != '_') {
+        // As `mktemp` makes them: `tmp.Xk3jx9abQz`.
+        let is_suffix = before == "tmp" && name.len() == 10 && word.contains("tmp.");
+        if !is_suffix && !is_random(name) {
+            digest.add(match kind {
+                TextKind::Output => name,
+                // Runs are numbered, as in `pytest-12` and `go-build3141592653`.
+                TextKind::Failure => name.trim_end_matches(|last: char| last.is_ascii_digit()),
+            });
+        }
+        before = name;
+    }
+    digest.finish()
 }
 
 /// Whether a text ends like a failure. This is all there is to go by where the exit code is hidden.
@@ -132,11 +149,25 @@ fn is_incidental(before: &str, word: &str, after: &str, kind: TextKind) -> bool 
         .filter(|(_, value)| !value.is_empty())
         .unwrap_or((before, word));
     let value = trim_punctuation(value);
-    is_time(value)
-        || is_duration(value, trim_punctuation(after))
-        || is_process_id(label, word, after)
+    let label = trim_punctuation(label).to_ascii_lowercase();
+    let is_a_position = matches!(after, "of" | "/");
+    let is_a_measurement = MEASUREMENTS.contains(&label.as_str()) && kind == TextKind::Output;
+    (is_time(value) && !is_a_position)
+        || (is_duration(value, trim_punctuation(after)) && !is_a_measurement)
+        || label.starts_with("duration")
+        || is_process_id(&label, word, after)
         || value.starts_with("0x")
-        || (kind == TextKind::Failure && is_generated_id(value))
+        || (kind == TextKind::Failure && (is_generated_id(value) || label == "seed"))
+}
+
+/// Whether a line is one of `ps`, which has a terminal and a CPU time. Its figures always change.
+fn is_row_of_ps(line: &str) -> bool {
+    let is_terminal = |word: &str| {
+        matches!(word, "?" | "??") || word.starts_with("pts/") || word.starts_with("ttys")
+    };
+    line.contains(':')
+        && line.split_ascii_whitespace().take(7).any(is_terminal)
+        && line.split_ascii_whitespace().any(is_time)
 }
 
 fn trim_punctuation(word: &str) -> &str {
@@ -186,7 +217,15 @@ fn is_duration(value: &str, next: &str) -> bool {
 
 /// Whether it is the id of a process or a thread, or a port that the system chose.
 fn is_process_id(label: &str, word: &str, after: &str) -> bool {
-    const LABELS: [&str; 6] = ["pid", "ppid", "tid", "process", "thread", "port"];
+    const LABELS: [&str; 7] = [
+        "pid",
+        "ppid",
+        "tid",
+        "process",
+        "thread",
+        "goroutine",
+        "port",
+    ];
     const FATES: [&str; 5] = ["Killed", "Segmentation", "Aborted", "Terminated", "Bus"];
     let value = trim_punctuation(word);
     let digits = value.bytes().rev().take_while(u8::is_ascii_digit).count();
@@ -201,9 +240,10 @@ fn is_process_id(label: &str, word: &str, after: &str) -> bool {
             && word.trim_end_matches(':').ends_with([']', ')', '=']);
         return is_label(label) || FATES.contains(&after) || (is_bracketed && number.len() >= 4);
     }
-    let is_local = ["node:", "localhost:", "127.0.0.1:"]
+    let is_local = ["node:", "localhost:", "127.0.0.1:", "1]:"]
         .iter()
-        .any(|host| name.ends_with(host));
+        .any(|host| name.ends_with(host))
+        || word.contains("::1:");
     is_number(number) && (is_label(name) || is_local || (name.ends_with('[') && number.len() >= 4))
 }
 
@@ -214,7 +254,14 @@ fn is_generated_id(value: &str) -> bool {
             && piece.contains(|c: char| c.is_ascii_digit())
             && class_changes(piece) >= 3
     };
+    // As in the name of a log: `2027-01-02T09_01_11`.
+    let is_date_and_hour = |bytes: &[u8]| {
+        let fits =
+            |(byte, form): (&u8, &u8)| byte == form || (*form == b'0' && byte.is_ascii_digit());
+        bytes.iter().zip(b"00-00-00T00").all(fits)
+    };
     is_uuid(value)
+        || value.as_bytes().windows(11).any(is_date_and_hour)
         || value
             .split(|c: char| !c.is_ascii_alphanumeric())
             .any(is_long_and_random)
@@ -229,22 +276,12 @@ fn is_temporary(word: &str) -> bool {
     word.len() >= 8 && word.split(['/', '\\']).any(is_temporary_name)
 }
 
-/// A digest of a temporary path without the parts that were chosen at random. A whole workspace
-/// may lie in such a folder, so the other parts count.
-fn without_random_names(path: &str) -> u64 {
-    let is_random = |piece: &str| {
-        let digits = piece.bytes().filter(u8::is_ascii_digit).count();
-        (piece.len() >= 6 && class_changes(piece) >= 2)
-            || (piece.len() >= 9 && piece.starts_with("tmp"))
-            || digits >= 6
-    };
-    let mut digest = Digest::new();
-    for piece in path.split(|character: char| !character.is_alphanumeric() && character != '_') {
-        if !is_random(piece) {
-            digest.add(piece);
-        }
-    }
-    digest.finish()
+/// Whether a name in a temporary path was chosen at random. `UserService` and `frame100500` were not.
+fn is_random(name: &str) -> bool {
+    let changes = class_changes(name);
+    let is_jumbled = changes >= 4 && changes * 2 >= name.len();
+    let is_of_gcc = name.len() == 8 && name.starts_with("cc");
+    is_jumbled || is_of_gcc || (name.len() >= 9 && name.starts_with("tmp"))
 }
 
 /// How often a text goes from lower case, upper case or digits to another of the three.
@@ -284,6 +321,13 @@ mod tests {
                 "ld: /tmp/ccx0PaVn.o: undefined",
             ),
             (r"C:\Temp\tmpk3j_x9ab\a.py", r"C:\Temp\tmpqwertyui\a.py"),
+            ("# duration_ms 45.1231", "# duration_ms 46.0002"),
+            ("refused ::1:40013", "refused ::1:40026"),
+            (
+                "dev 5001 0.0 0.0 6 2 ? S 09:01 0:00 grep make",
+                "dev 5002 0.1 0.0 6 2 ? S 09:02 0:00 grep make",
+            ),
+            ("in /tmp/tmp.abcdefghij/x", "in /tmp/tmp.Zyxwvutsrq/x"),
             ("at 0x7f3a10", "at 0x7f9b20"),
             ("\r⠋ Loading |", "\x1b[2K\r⠙ Loading /"),
         ] {
@@ -303,6 +347,10 @@ mod tests {
                 "wrote /tmp/work/frame001.png",
                 "wrote /tmp/work/frame002.png",
             ),
+            ("/tmp/repo/UserService.java", "/tmp/repo/OrderService.java"),
+            ("/tmp/run/ckpt-100500.pt", "/tmp/run/ckpt-101000.pt"),
+            ("median 120 ms", "median 113 ms"),
+            ("at 00:07:10 of 02:00:00", "at 00:07:20 of 02:00:00"),
             ("main.rs:12:34: unused", "main.rs:13:34: unused"),
         ] {
             assert!(!is_same(first, second, TextKind::Output), "{first}");
@@ -311,9 +359,21 @@ mod tests {
 
     #[test]
     fn a_new_id_is_news_only_in_a_success() {
-        let (first, second) = ("request req_8f3k2j9x1 ended", "request req_0a7b6c5d4 ended");
-        assert!(is_same(first, second, TextKind::Failure));
-        assert!(!is_same(first, second, TextKind::Output));
+        for (first, second) in [
+            ("request req_8f3k2j9x1 ended", "request req_0a7b6c5d4 ended"),
+            (
+                "see 2027-01-02T09_01_11_107Z-debug-0.log",
+                "see 2027-01-02T09_01_15_311Z-debug-0.log",
+            ),
+            (
+                "in /tmp/pytest-of-dev/pytest-12/a",
+                "in /tmp/pytest-of-dev/pytest-13/a",
+            ),
+            ("with seed 1234", "with seed 1311"),
+        ] {
+            assert!(is_same(first, second, TextKind::Failure), "{first}");
+            assert!(!is_same(first, second, TextKind::Output), "{first}");
+        }
     }
 
     #[test]
