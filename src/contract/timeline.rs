@@ -27,7 +27,7 @@ pub struct TurnTimeline {
     pub id: Option<String>,
     pub started_at: Option<Time>,
     pub seconds: Option<f64>,
-    /// How much of it the machine slept, where the log shows that. It is part of the totals.
+    /// How much of it the machine slept, where the log shows that. It is part of `other_seconds`.
     pub slept_seconds: Option<f64>,
     /// False where the log has no times, or writes a call only with its output.
     pub has_true_durations: bool,
@@ -49,7 +49,7 @@ pub struct Totals {
     pub polling_tokens: u64,
     pub compaction_seconds: f64,
     pub subagents_seconds: f64,
-    /// Start-up, hooks, and what held a call up beyond its own time.
+    /// Start-up, hooks, what held a call up beyond its own time, and a sleep of the machine.
     pub other_seconds: f64,
 }
 

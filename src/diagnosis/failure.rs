@@ -1,5 +1,7 @@
 //! A turn that ended with an error, or with nothing.
 
+use std::time::Duration;
+
 use chrono::{FixedOffset, Local, Offset, TimeZone};
 
 use super::Log;
@@ -7,7 +9,11 @@ use crate::contract::TurnError;
 use crate::model::{FailureKind, Phase, Quota, Reset};
 use crate::say;
 use crate::session::{Ending, Stage, Turn};
-use crate::util::time::Time;
+use crate::util::time::{Time, between};
+
+/// A request that a quota refuses ends within this time.
+const SLOWEST_REFUSAL: Duration = Duration::from_secs(120);
+const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// Why a turn failed, if it did.
 pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
@@ -17,19 +23,18 @@ pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
     }
     let failure = turn.error.as_ref();
     let quota = turn.usage.and_then(|usage| usage.quota);
-    // The window may have filled up in an earlier turn.
-    let window_resets_at = log
+    // The window may have filled up in an earlier turn, and may have reset since.
+    let resets_at = log
         .session
         .window_resets_at
         .filter(|time| Some(*time) > turn.last_at);
-    let resets_at = match quota {
-        Some(Quota::WindowFull { resets_at }) => resets_at,
-        _ => window_resets_at,
-    };
-    let is_window_full = resets_at.is_some() || matches!(quota, Some(Quota::WindowFull { .. }));
+    let is_window_full =
+        resets_at.is_some() || quota == Some(Quota::WindowFull { resets_at: None });
+    let was_refused_at_once = between(turn.stage_began.at, turn.last_at) < Some(SLOWEST_REFUSAL);
     let is_balance_empty = quota == Some(Quota::BalanceEmpty);
     let cause = match failure {
         Some(failure) => failure.kind,
+        None if !was_refused_at_once => None,
         None if is_window_full => Some(FailureKind::UsageLimit),
         None if is_balance_empty => Some(FailureKind::EmptyBalance),
         None => None,
@@ -46,17 +51,20 @@ pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
         _ if failure.is_some() => say!("The turn ended with an error"),
         _ => say!("The turn ended with no answer"),
     };
-    let in_message = || resolve(failure?.reset?, turn.last_at?, log.zone);
+    let in_message = failure.and_then(|failure| resolve(failure.reset?, turn.last_at?, log.zone));
+    // The window's time is exact. The message's is in a zone that may be unknown, and may be that of another window.
+    let is_of_another_window = between(resets_at, in_message) > Some(DAY);
+    let resets_at = if is_of_another_window {
+        in_message
+    } else {
+        resets_at.or(in_message)
+    };
     Some(TurnError {
         summary,
         message: failure.and_then(|failure| failure.message.clone()),
         code: failure.and_then(|failure| failure.code.clone()),
         cause,
-        resets_at: if cause == Some(FailureKind::UsageLimit) {
-            resets_at.or_else(in_message)
-        } else {
-            None
-        },
+        resets_at: resets_at.filter(|_| cause == Some(FailureKind::UsageLimit)),
         advice: Vec::new(),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Log;
 use crate::model::Client;
-use crate::session::{Horizon, Span, Turn};
+use crate::session::{Awaited, Horizon, Span, Turn};
 use crate::util::time::Time;
 
 /// The evidence that is worth its cost for one log.
@@ -62,9 +62,14 @@ pub fn needs_children(log: &Log) -> bool {
     // A review's settings are in its child.
     let is_review =
         session.settings.is_none() && session.own_turn().is_some_and(|turn| turn.did_chore);
+    let depends_on_one = |span: &Span| {
+        span.awaits_a_child()
+            || (session.has_delegated && matches!(span.awaited, Awaited::Repeat(_)))
+    };
     is_review
         || session
             .open_span(Horizon::LOG_STOPS)
-            .is_some_and(|span| span.awaits_a_child())
-        || session.notable_spans().iter().any(Span::awaits_a_child)
+            .iter()
+            .any(depends_on_one)
+        || session.notable_spans().iter().any(depends_on_one)
 }

@@ -62,6 +62,7 @@ fn of_turn(turn: &Turn) -> Vec<(Sentence, Remedy)> {
     }
     if let Some(fastest) = tally.fastest_slow_look
         && tally.slow_looks >= SEVERAL
+        && tally.has_slow_trifle
         && tally.quick == 0
     {
         let finding = say!(

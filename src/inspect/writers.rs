@@ -89,9 +89,14 @@ impl ProcessSnapshot {
             return Writer::Gone;
         }
         let could_have_written = |process: &Process| {
-            log.session
-                .last_at
-                .is_none_or(|last| process.started <= last + os::START_TIME_GRAIN * 2)
+            !log.session
+                .turn
+                .as_ref()
+                .is_some_and(|turn| turn.was_taken_back_dead)
+                && log
+                    .session
+                    .last_at
+                    .is_none_or(|last| process.started <= last + os::START_TIME_GRAIN * 2)
         };
         match self.holder(path, self.written_by_agent()) {
             Some(holder) if could_have_written(&holder) => {

@@ -93,8 +93,10 @@ pub enum Action {
     /// Tells the named sub-agents to stop, and waits until they have.
     CloseAgents(Vec<String>),
     Sleep,
-    /// Looks at something or keeps notes, and changes no file.
+    /// Looks at something, and changes no file.
     Look,
+    /// Reads or writes the agent's own notes on its work, such as its plan.
+    Note,
     Other,
 }
 
@@ -151,6 +153,35 @@ impl Call {
         self.does_only(Invocation::only_reads)
     }
 
+    pub fn only_keeps_notes(&self) -> bool {
+        self.does_only(|one| one.action == Action::Note)
+    }
+
+    /// Whether it types into a command that is running.
+    pub fn sends_input(&self) -> bool {
+        self.actions().any(|action| {
+            matches!(
+                action,
+                Action::Poll {
+                    sends_input: true,
+                    ..
+                }
+            )
+        })
+    }
+
+    pub fn is_escalated(&self) -> bool {
+        self.actions().any(|action| {
+            matches!(
+                action,
+                Action::Command {
+                    is_escalated: true,
+                    ..
+                }
+            )
+        })
+    }
+
     fn does_only(&self, test: impl Fn(&Invocation) -> bool) -> bool {
         !self.invocations.is_empty() && self.invocations.iter().all(test)
     }
@@ -200,7 +231,8 @@ impl Invocation {
 
     /// Whether it is known to leave the workspace as it was.
     pub fn only_reads(&self) -> bool {
-        self.action == Action::Look || self.command().is_some_and(shell::only_reads)
+        matches!(self.action, Action::Look | Action::Note)
+            || self.command().is_some_and(shell::only_reads)
     }
 
     /// How long it says that it may take, by its timeout or by what its command says.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use super::Handle;
+use super::{Call, Handle, Reach};
 use crate::util::json::Json;
 
 /// The answer to a call.
@@ -14,11 +14,29 @@ pub struct Output<'a> {
     pub outcome: Outcome,
     /// How long the agent says that it waited for this answer.
     pub wall: Option<Duration>,
-    /// How long the last tool that a cell called says that it ran.
-    pub nested_wall: Option<Duration>,
+    /// How long each tool that a cell called says that it ran.
+    pub nested_walls: Vec<Duration>,
+    /// Whether a person was asked to approve the call, and said no.
+    pub was_declined: bool,
     /// Whether the work was ended from outside, by a timeout or by the model.
     pub was_terminated: bool,
     pub printed: Printed<'a>,
+}
+
+impl Output<'_> {
+    /// How long the tools of `cell` ran, if each has said so and nothing else in it takes time.
+    pub fn nested_time_of(&self, cell: &Call) -> Option<Duration> {
+        let has_timer = cell.cell.as_ref()?.timer.is_some();
+        let is_each_called_once = cell.invocations.iter().all(|one| one.reach == Reach::Once);
+        let walls = &self.nested_walls;
+        let are_all_known =
+            is_each_called_once && !has_timer && walls.len() == cell.invocations.len();
+        walls
+            .iter()
+            .copied()
+            .reduce(Duration::saturating_add)
+            .filter(|_| are_all_known)
+    }
 }
 
 /// How a call went.

@@ -6,6 +6,8 @@ pub struct Settings {
     pub cwd: Option<String>,
     pub model: Option<String>,
     pub sandbox: Option<Named<Sandbox>>,
+    /// Whether the sandbox lets commands write in some places, but not in the session's own folder.
+    pub spares_its_folder: bool,
     pub approval_policy: Option<Named<ApprovalPolicy>>,
     pub approver: Approver,
 }

@@ -55,6 +55,7 @@ pub fn command(script: &str, numbers: &mut Numbers) -> String {
         )
     };
     let shown = match traits(script) {
+        _ if sleep.is_some() && shell::commands(shape.as_str()).count() > 1 => WITHHELD,
         own if own == traits(shape.as_str()) => shape.as_str(),
         (true, true) => "pgrep …",
         (true, false) => "cat …",
@@ -72,17 +73,40 @@ pub fn command(script: &str, numbers: &mut Numbers) -> String {
             u64::MAX => String::new(),
             end => format!(" {},{}p", reading.lines.start, end - 1),
         };
-        // A bare count is no part of a reading's subject.
-        return format!("{shown} #{subject}{range} -{number}");
+        // The subject and the range say all that can differ, but for one count.
+        let count = if range.is_empty() {
+            format!(" -{number}")
+        } else {
+            String::new()
+        };
+        return format!("{shown} #{subject}{range}{count}");
     }
     let mut waits = String::new();
     if let Some(sleep) = sleep {
-        waits += &format!("sleep {} ; ", sleep.as_secs_f64());
+        // With work on both sides, a short sleep is no pause.
+        let before = if shell::is_polling(script) {
+            ""
+        } else {
+            "… ; "
+        };
+        waits += &format!("{before}sleep {} ; ", sleep.as_secs_f64());
     }
     if let Some(limit) = shell::timeout(script) {
         waits += &format!("timeout {} ; ", limit.as_secs_f64());
     }
     format!("{waits}{shown} #{number}")
+}
+
+/// An answer that is a piece of work, and equal to another, just where the original was.
+pub fn answer(answer: &str, numbers: &mut Numbers) -> String {
+    match identity::of_answer(answer) {
+        Some(digest) => format!(
+            "{:.<1$}",
+            numbers.of(("answer", digest)),
+            identity::SHORTEST_WORK
+        ),
+        None => WITHHELD.to_owned(),
+    }
 }
 
 /// A text that is empty, equal to another or like a failure just where the original was.

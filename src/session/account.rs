@@ -70,8 +70,20 @@ impl Turn {
         };
         let mut spans = self.queued_spans(horizon);
         spans.extend(self.current_spans(horizon, limits));
-        if let Some(current) = spans.last_mut()
-            && let Some(repeat) = self.repeat_over(current, horizon, limits)
+        let Some(repeat) = self.progress.repeat() else {
+            return spans;
+        };
+        let Some(current) = spans.last_mut() else {
+            return spans;
+        };
+        if self.has_moved_on_from(&repeat) || current.has_stalled(limits) {
+            spans.insert(0, self.ended_repeat_span(repeat));
+            return spans;
+        }
+        // Tries are written as they happen, so even a log that stops shows how long they went on.
+        let at = horizon.at.or(self.last_at);
+        let repeat = self.repeat_span(repeat, Horizon { at, ..horizon });
+        if horizon.end == SpanEnd::Live || repeat.kind() == Kind::Loop || repeat.has_stalled(limits)
         {
             current.give_way();
             spans.push(repeat);
@@ -95,30 +107,15 @@ impl Turn {
         spans
     }
 
-    /// The span of what the turn repeats, if that and not `current` is what holds it up.
-    fn repeat_over(&self, current: &Span, horizon: Horizon, limits: StallLimits) -> Option<Span> {
-        let repeat = self.progress.repeat()?;
+    /// Whether the turn is now at something that is no part of what it has been repeating.
+    fn has_moved_on_from(&self, repeat: &Repeat) -> bool {
         let is_of_steps = matches!(repeat.what, Repeated::Call { .. });
-        let has_moved_on = match self.awaited_step() {
+        match self.awaited_step() {
             Some(step) if step.is_poll() && repeat.has_pauses => is_of_steps,
             Some(step) if self.progress.knows(step.subject()) => false,
             Some(step) => is_of_steps || !(step.is_poll() || step.call.only_reads()),
             None => is_of_steps && self.has_answered(),
-        };
-        let has_stalled = |span: &Span| span.quiet_for() >= Some(limits.of(span.kind()).duration());
-        if has_moved_on || has_stalled(current) {
-            return None;
         }
-        // Tries are written as they happen, so even a log that stops shows how long they went on.
-        let span = self.repeat_span(
-            repeat,
-            Horizon {
-                at: horizon.at.or(self.last_at),
-                ..horizon
-            },
-        );
-        let is_a_short_wait = span.kind() != Kind::Loop && !has_stalled(&span);
-        (horizon.end == SpanEnd::Live || !is_a_short_wait).then_some(span)
     }
 
     pub(super) fn repeat_span(&self, repeat: Repeat, horizon: Horizon) -> Span {
@@ -283,6 +280,10 @@ impl Turn {
 }
 
 impl Span {
+    fn has_stalled(&self, limits: StallLimits) -> bool {
+        self.quiet_for() >= Some(limits.of(self.kind()).duration())
+    }
+
     /// Makes this a span that only holds time, as another one names the wait.
     pub(super) fn give_way(&mut self) {
         self.quiet_since = None;

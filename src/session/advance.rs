@@ -154,7 +154,7 @@ impl Turn {
 
     fn complete(&mut self, message: Option<&str>, at: Option<Time>, ledger: &mut Ledger) {
         self.close_all(at, ledger);
-        self.progress.note_turn_end(at);
+        self.progress.note_turn_end(message, at);
         self.last_at = at.or(self.last_at);
         let message = message
             .filter(|message| !message.is_empty())

@@ -9,7 +9,7 @@ use super::progress::Attempt;
 use super::running::MOST_FINISHED;
 use super::tally::Took;
 use super::{Answer, Horizon, Part, Span, Stage, Step, Turn};
-use crate::model::{Action, Detail, Finished, Handle, Mark, Outcome, Output, Printed};
+use crate::model::{Detail, Finished, Handle, Mark, Outcome, Output, Printed};
 use crate::util::time::between;
 
 /// How many answered steps are kept to show.
@@ -155,9 +155,13 @@ impl Turn {
             return self.on_polled_work_ended(step, output, ledger);
         }
 
-        self.progress.note_pause(step.sent);
-        self.tally
-            .note_poll(step.elapsed().unwrap_or(Duration::MAX));
+        let origin = step.task.as_ref().and_then(|task| task.origin.as_ref());
+        self.progress
+            .note_poll(step.sent, origin.map(|origin| origin.sent));
+        if !step.call.sends_input() {
+            self.tally
+                .note_poll(step.elapsed().unwrap_or(Duration::MAX));
+        }
         let has_output = task.as_ref().is_some_and(|task| task.idle_polls == 0);
         if has_output || self.sends_new_input(step, output) {
             self.progress.note_news_in_round();
@@ -172,16 +176,7 @@ impl Turn {
 
     /// Whether a poll typed something into its command that it had not typed before.
     fn sends_new_input(&mut self, step: &Step, output: &Output<'_>) -> bool {
-        let types = |action: &Action| {
-            matches!(
-                action,
-                Action::Poll {
-                    sends_input: true,
-                    ..
-                }
-            )
-        };
-        step.call.actions().any(types)
+        step.call.sends_input()
             && self.progress.note_input(&Attempt {
                 call: &step.call,
                 sent: step.sent,
@@ -195,9 +190,7 @@ impl Turn {
             .task
             .as_ref()
             .is_some_and(|task| matches!(task.handle, Handle::Cell(_)));
-        let own = output
-            .nested_wall
-            .filter(|_| is_a_cell && attempt.call.sole_invocation().is_some());
+        let own = output.nested_time_of(attempt.call).filter(|_| is_a_cell);
         self.close_polling(step, own, ledger);
         self.progress.note_step(&attempt);
         let elapsed = between(attempt.sent.at, attempt.answered_at).unwrap_or_default();

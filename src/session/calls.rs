@@ -22,6 +22,8 @@ pub(super) struct Claims {
     pub own: Option<Duration>,
     /// The time after which the agent answers in any case.
     pub limit: Option<Duration>,
+    /// Whether a person was asked for an approval, and said no.
+    pub was_declined: bool,
 }
 
 /// The part of a call's time that did not go to its tool.
@@ -34,24 +36,17 @@ pub(super) struct Holdup {
 impl Claims {
     /// What `output` and the arguments of `call` say.
     pub(super) fn of_answer(call: &Call, output: &Output<'_>) -> Self {
-        let sole = call.sole_invocation();
-        let limit = sole.and_then(Invocation::answered_within);
-        let Some(cell) = &call.cell else {
-            return Self {
-                own: output.wall,
-                limit,
-            };
+        let limit = call.sole_invocation().and_then(Invocation::answered_within);
+        let (own, limit) = match (&call.cell, &output.outcome) {
+            (None, _) => (output.wall, limit),
+            // A cell's own wall time includes whatever held its tools up.
+            (Some(cell), Outcome::Running(Handle::Cell(_))) => (None, cell.yields_after),
+            (Some(_), _) => (output.nested_time_of(call), limit),
         };
-        // A cell's own wall time includes whatever held its tools up.
-        match output.outcome {
-            Outcome::Running(Handle::Cell(_)) => Self {
-                own: None,
-                limit: cell.yields_after,
-            },
-            _ => Self {
-                own: sole.and(output.nested_wall),
-                limit,
-            },
+        Self {
+            own,
+            limit,
+            was_declined: output.was_declined,
         }
     }
 }
@@ -155,7 +150,7 @@ impl Turn {
         let mut from = self.accounted_until;
         let mut began = wait.step.sent;
         let gap = between(from, horizon.at).unwrap_or_default();
-        if let Some(holdup) = self.holdup(wait.invocation(), gap, claims) {
+        if let Some(holdup) = self.holdup(wait, gap, claims) {
             let until = from.map(|from| from + holdup.length);
             let held = Awaited::Call(CallWait {
                 part: holdup.part,
@@ -178,16 +173,19 @@ impl Turn {
         ));
     }
 
-    /// The part of `gap` that did not go to the tool of `invocation`, if there is one.
-    pub(super) fn holdup(
-        &self,
-        invocation: Option<&Invocation>,
-        gap: Duration,
-        claims: Claims,
-    ) -> Option<Holdup> {
+    /// The part of `gap` that did not go to the tool of `wait`, if there is one.
+    pub(super) fn holdup(&self, wait: &CallWait, gap: Duration, claims: Claims) -> Option<Holdup> {
         if gap <= AT_ONCE || !self.info.has_true_durations {
             return None;
         }
+        if claims.was_declined {
+            let part = Part::Approval {
+                by: self.settings.approver,
+                own: Some(Duration::ZERO),
+            };
+            return Some(Holdup { part, length: gap });
+        }
+        let invocation = wait.invocation();
         // A patch reports no time even when it is slow, and a question's time is all the wait.
         let own = match invocation.map(|invocation| &invocation.action) {
             Some(Action::Patch | Action::Ask) => None,
@@ -206,7 +204,8 @@ impl Turn {
             return None;
         }
         // Calls of one response may wait for each other, and so for each other's approvals.
-        let mut others = self.batch.iter().flat_map(|step| &step.call.invocations);
+        let steps = self.batch.iter().chain([&wait.step]);
+        let mut others = steps.flat_map(|step| &step.call.invocations);
         let part = match others.find_map(|other| self.approver_of(other)) {
             Some(by) => Part::Approval { by, own },
             None => {

@@ -124,7 +124,7 @@ impl Narrowed {
 fn may_take_time(call: &Call) -> Vec<usize> {
     let has_command = call.runs_a_command();
     let takes_time = |index: &usize| match call.invocations[*index].action {
-        Action::Look => false,
+        Action::Look | Action::Note => false,
         // A cell's own polls ask after the command that it began.
         Action::Poll { handle: None, .. } => !has_command,
         _ => true,

@@ -98,17 +98,20 @@ impl Turn {
         let (from, at) = (self.accounted_until, step.answered_at());
         let gap = between(from, at).unwrap_or_default();
         let mut late = Duration::ZERO;
-        if let Some(holdup) = self.holdup(None, gap, Claims::of_answer(&step.call, output)) {
+        let alone = Step {
+            task: None,
+            ..step.clone()
+        };
+        let wait = self.call_wait(
+            &alone,
+            Narrowed::of(&step.call, &[], self.info.detail, Stream::Ended),
+        );
+        if let Some(holdup) = self.holdup(&wait, gap, Claims::of_answer(&step.call, output)) {
             late = holdup.length;
-            let alone = Step {
-                task: None,
-                ..step.clone()
-            };
-            let narrowed = Narrowed::of(&step.call, &[], self.info.detail, Stream::Ended);
             let wait = CallWait {
                 part: holdup.part,
                 calls: 0,
-                ..self.call_wait(&alone, narrowed)
+                ..wait
             };
             let until = Horizon::ended(from.map(|from| from + late));
             ledger.book(self.span(Awaited::Call(wait), step.sent, from, until));
@@ -236,11 +239,13 @@ impl Turn {
             let mut origin_length = *origin_length;
             let is_polled =
                 poll.is_some_and(|poll| std::sync::Arc::ptr_eq(poll.subject(), &step.call));
-            let claims = Claims { own, limit: None };
+            let claims = Claims {
+                own,
+                ..Claims::default()
+            };
             if own.is_some()
                 && is_polled
-                && let Some(holdup) =
-                    self.holdup(origin.invocation(), origin_length + length, claims)
+                && let Some(holdup) = self.holdup(&origin, origin_length + length, claims)
             {
                 let until = quiet_since.map(|since| since + holdup.length);
                 let held = CallWait {

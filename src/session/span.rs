@@ -248,9 +248,12 @@ pub fn kind_of(invocation: &Invocation) -> Kind {
         Action::Mcp => Kind::Mcp,
         Action::Ask => Kind::Approval,
         Action::AwaitAgents(_) | Action::CloseAgents(_) => Kind::Subagent,
-        Action::Poll { .. } | Action::Delegate | Action::Sleep | Action::Look | Action::Other => {
-            Kind::Tool
-        }
+        Action::Poll { .. }
+        | Action::Delegate
+        | Action::Sleep
+        | Action::Look
+        | Action::Note
+        | Action::Other => Kind::Tool,
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::polling::Polling;
-use super::progress::Progress;
+use super::progress::{Progress, Repeat};
 use super::{Link, Span, Step, Tally};
 use crate::model::{AbortReason, Detail, Failure, Finished, Mark, Phase, Review, Settings, Usage};
 use crate::util::time::Time;
@@ -39,6 +39,8 @@ pub struct Turn {
     pub is_prompted: bool,
     pub error: Option<Failure>,
     pub ending: Option<Ending>,
+    /// Whether it was rolled back with no end of its own, which shows that its writer had died.
+    pub was_taken_back_dead: bool,
     pub(super) progress: Progress,
     pub(super) polling: Option<Polling>,
     /// All its time before this is in spans: booked, unsettled or part of the polling.
@@ -147,6 +149,7 @@ impl Turn {
             is_prompted: false,
             error: None,
             ending: None,
+            was_taken_back_dead: false,
             progress: Progress::default(),
             polling: None,
             accounted_until: info.started.at,
@@ -225,6 +228,11 @@ impl Turn {
             (Some(step), Some(_)) if step.is_poll() => Some(step),
             (_, polling) => polling.as_ref()?.latest.as_ref(),
         }
+    }
+
+    /// What it has been doing again and again, if anything.
+    pub fn repeat(&self) -> Option<Repeat> {
+        self.progress.repeat()
     }
 
     /// Whether a following turn shows that this one died. Without markers, errors are not written

@@ -204,15 +204,19 @@ impl Session {
         spans
     }
 
-    /// Takes in that the user took turns back. Their waits took place all the same.
+    /// Takes in that the user took turns back. Their waits took place all the same, and a turn that
+    /// had died stays one that was cut off.
     pub fn take_back(&mut self) {
-        if let Some(turn) = self
-            .turn
-            .as_mut()
-            .filter(|turn| turn.is_open() && !turn.is_complete())
-        {
-            let at = turn.interrupted_at().or(turn.last_at);
-            turn.abort(AbortReason::Replaced, at);
+        let Some(turn) = &mut self.turn else {
+            return;
+        };
+        if turn.would_be_cut_off() {
+            turn.was_taken_back_dead = true;
+        } else if turn.is_open() && !turn.is_complete() {
+            turn.abort(
+                AbortReason::Replaced,
+                turn.interrupted_at().or(turn.last_at),
+            );
         }
     }
 }

@@ -116,13 +116,30 @@ pub fn only_reads(script: &str) -> bool {
         "get-content",
         "select-object",
         "select-string",
+        "date",
+        "sort",
+        "uniq",
+        "cut",
+        "tree",
+        "whoami",
+        "hostname",
+        "printf",
+        "get-location",
+        "get-date",
+        "get-command",
+        "test-path",
+        "write-output",
     ];
     let reads = |words: Vec<&str>| match words[..] {
         ["git", verb, ..] => matches!(
             verb,
-            "status" | "diff" | "log" | "show" | "grep" | "ls-files"
+            "status" | "diff" | "log" | "show" | "grep" | "ls-files" | "rev-parse"
         ),
         ["sed", "-n", ..] => !words.contains(&"-i"),
+        ["find", ..] => !words
+            .iter()
+            .any(|word| word.starts_with("-exec") || *word == "-delete"),
+        [_, "--version"] => true,
         _ => READERS
             .iter()
             .any(|reader| reader.eq_ignore_ascii_case(words[0])),
@@ -131,9 +148,19 @@ pub fn only_reads(script: &str) -> bool {
     !script.contains(['>', '`']) && commands(&script).all(reads)
 }
 
+/// Whether a command only looks at something small, and so ends at once wherever it runs.
+pub fn is_trivial(script: &str) -> bool {
+    const SEARCHES: [&str; 6] = ["rg", "grep", "find", "tree", "log", "select-string"];
+    const OPEN_ENDED: [&str; 4] = ["-f", "-F", "-R", "-Recurse"];
+    let may_take_long = |word: &str| {
+        OPEN_ENDED.contains(&word) || SEARCHES.iter().any(|name| name.eq_ignore_ascii_case(word))
+    };
+    only_reads(script) && !script.split_whitespace().any(may_take_long)
+}
+
 /// Whether a command sleeps, or asks whether something has happened yet.
 pub fn is_polling(script: &str) -> bool {
-    let asks = |words: Vec<&str>| {
+    let asks = |words: &Vec<&str>| {
         matches!(
             words[..],
             ["gh", "pr", "checks", ..]
@@ -141,7 +168,21 @@ pub fn is_polling(script: &str) -> bool {
                 | ["pgrep" | "pg_isready" | "nc" | "test" | "[", ..]
         )
     };
-    sleeps(script).is_some() || commands(script).last().is_some_and(asks)
+    let works = |words: &Vec<&str>| {
+        let command = words.join(" ");
+        !asks(words) && !only_reads(&command) && sleeps(&command).is_none()
+    };
+    let all: Vec<_> = commands(script).collect();
+    match sleeps(script) {
+        // A moment between two pieces of work, as in `pkill node; sleep 1; npm start`, is part of it.
+        Some(pause) => {
+            pause >= Duration::from_secs(5) || all.iter().filter(|words| works(words)).count() < 2
+        }
+        None => all
+            .iter()
+            .position(asks)
+            .is_some_and(|first| !all[..first].iter().any(works)),
+    }
 }
 
 /// Whether a command's output says that a sandbox or a policy stopped it.
@@ -150,6 +191,7 @@ pub fn is_denial(output: &str) -> bool {
     ["read-only", "denied", "not permitted", "blocked by policy"]
         .iter()
         .any(|sign| output.contains(sign))
+        && !output.contains("publickey")
 }
 
 /// How long a command says that it sleeps.
@@ -220,6 +262,20 @@ mod tests {
             "ls $(make)",
         ] {
             assert!(!only_reads(command), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_pause_or_a_question_is_polling_unless_it_is_part_of_work() {
+        for script in [
+            "sleep 1; curl -s localhost",
+            "cd api && gh pr checks | jq .",
+            "test -f done",
+        ] {
+            assert!(is_polling(script), "{script}");
+        }
+        for script in ["pkill node; sleep 1; npm start", "make && test -f app"] {
+            assert!(!is_polling(script), "{script}");
         }
     }
 

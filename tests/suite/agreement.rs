@@ -105,6 +105,7 @@ fn assert_totals_hold_the_waits(timeline: &Value, verdict: &Value) {
         let waited: f64 = points
             .filter(|point| {
                 point["kind"] == kind
+                    && !point["evidence"].to_string().contains("slept")
                     && point["polls"].is_null()
                     && point["call_id"].is_null() == (kind == "model")
             })

@@ -202,3 +202,108 @@ fn verbose_names_the_rule_and_its_evidence_on_stderr_alone() {
         scratch.ask(&["--json"]).stdout
     );
 }
+
+#[test]
+fn an_approval_that_was_declined_or_that_one_call_of_a_cell_needed_is_the_persons_time() {
+    let asking = |write: &dyn Fn(&mut Script) -> &mut Script| {
+        let mut log = Script::at(0);
+        write(log.policy("workspace-write", "on-request").header().turn()).done();
+        assert_eq!(
+            earlier(&Scratch::new().verdict(&log)),
+            [("approval", "ended")]
+        );
+    };
+    asking(&|log| {
+        log.custom("apply_patch", "")
+            .wait(HOUR)
+            .output("patch rejected by user")
+    });
+    asking(&|log| {
+        let source = "text(await tools.exec_command({cmd: 'git add .'}));\
+            text(await tools.exec_command({cmd: 'git push', sandbox_permissions: 'require_escalated'}))";
+        let result = json!({"chunk_id": "a", "wall_time_seconds": 1, "exit_code": 0}).to_string();
+        let parts =
+            ["Script completed\nOutput:\n", &result, &result].map(|text| json!({"text": text}));
+        log.custom("exec", source).wait(HOUR).output(parts)
+    });
+}
+
+#[test]
+fn a_turn_that_died_and_was_rolled_back_was_still_cut_off() {
+    let verdict = judged(|log| log.command("make").wait(HOUR).roll_back().turn().done());
+    assert_eq!(earlier(&verdict), [("command", "cut_off")]);
+}
+
+#[test]
+fn a_hang_in_a_sub_agent_stays_listed_once_its_parent_has_closed_it() {
+    let (scratch, mut parent, mut child) = (Scratch::new(), Script::at(0), Script::at(1));
+    child.header_of_child(&parent.id).turn().wait(HOUR + 30);
+    child
+        .event(json!({"type": "turn_aborted", "reason": "interrupted"}))
+        .save(&scratch.home);
+    parent.header().turn().times(6, |log, _| {
+        log.call("wait_agent", json!({"timeout_ms": 600_000}))
+            .wait(600)
+            .output(r#"{"timed_out":true}"#)
+    });
+    parent
+        .wait(30)
+        .call("close_agent", json!({}))
+        .output("{}")
+        .done();
+    assert_eq!(earlier(&scratch.verdict(&parent)), [("model", "ended")]);
+}
+
+#[test]
+fn a_wait_for_a_missing_child_has_stalled_once_it_is_past_its_own_timeout() {
+    let verdict = judged(|log| {
+        log.call("wait_agent", json!({"timeout_ms": 30_000}))
+            .wait(HOUR)
+            .interrupt()
+    });
+    assert_eq!(verdict["hang_point"]["stalled"], true);
+}
+
+#[test]
+fn a_full_window_explains_only_a_turn_that_was_refused_at_once() {
+    let cause = |has_credits: bool, seconds: u64| {
+        let limits = json!({"primary": {"used_percent": 100, "resets_at": 1_790_000_000}, "credits": {"has_credits": has_credits}});
+        let verdict = judged(|log| {
+            log.event(json!({"type": "token_count", "rate_limits": limits}))
+                .wait(seconds)
+                .end(None)
+        });
+        verdict["error"]["cause"].clone()
+    };
+    assert_eq!(
+        [cause(false, 1), cause(true, 1), cause(false, 1500)],
+        [json!("usage_limit"), Value::Null, Value::Null]
+    );
+}
+
+#[test]
+fn slow_searches_and_commands_that_were_meant_to_go_on_raise_no_warning() {
+    for (command, code, text) in [
+        ("rg x", 0, "found"),
+        ("timeout 20 make", 124, ""),
+        ("tail -f log", 130, "a line"),
+    ] {
+        let verdict = judged(|log| {
+            log.times(3, |log, round| {
+                log.command(&format!("{command} {round}"))
+                    .wait(20)
+                    .exits_after(20, code, text)
+            })
+            .done()
+        });
+        assert_eq!(verdict["warnings"], json!([]), "{command}");
+    }
+}
+
+#[test]
+fn the_timeline_charges_a_sleep_to_no_wait() {
+    let totals = &totals(Script::at(0).header().turn().wait(HOUR).done_after(100))[0];
+    let seconds =
+        ["model_seconds", "other_seconds"].map(|name| totals[name].as_f64().unwrap().round());
+    assert_eq!(seconds, [100.0, 3500.0]);
+}

@@ -58,6 +58,8 @@ pub struct Advisor {
     pub config: Option<Arc<Config>>,
     /// The name of the session's provider.
     pub provider: Option<String>,
+    /// The size of the model's context, in tokens.
+    pub context_window: Option<u64>,
     /// The agent's process, if it is alive and serves this session alone.
     pub pid: Option<u32>,
     is_open: bool,
@@ -219,6 +221,7 @@ impl Advisor {
             settings: log.and_then(Log::settings).cloned().unwrap_or_default(),
             config: evidence.config.clone(),
             provider: header.and_then(|header| header.provider.clone()),
+            context_window: log.and_then(|log| log.session.turn.as_ref()?.usage?.context_window),
             pid: live
                 .filter(|live| !live.is_shared)
                 .map(|live| live.agent.pid),

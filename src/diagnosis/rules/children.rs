@@ -216,7 +216,10 @@ fn point_of_child(parent: &Case<'_>, child: &Log) -> Option<HangPoint> {
 
 /// The last wait that had stalled in a child, among those that overlap its parent's.
 fn stall_during(parent: &Case<'_>, child: &Log, over_at: Time) -> Option<HangPoint> {
-    let spans = child.session.notable_spans();
+    let mut spans = child.session.notable_spans();
+    // A child that its parent gave up on and closed is interrupted in its last wait.
+    spans.extend(child.session.open_span(Horizon::LOG_STOPS));
+
     let overlapping = spans.iter().rev().filter(|span| {
         span.quiet_since < Some(over_at)
             && span
@@ -257,8 +260,9 @@ fn without_a_waiting_child(case: &Case<'_>, wanted: &Wanted<'_>, children: &[&Lo
         .max();
     point.clock.quiet_since = point.clock.quiet_since.max(last_of_children);
     // Of a wait that is over, nothing tells whether a child that was not read was at work all along.
+    // But a call that outlasts its own timeout has stalled whatever the child did.
     if children.is_empty() && !matches!(case.span.end, SpanEnd::Live | SpanEnd::LogStops) {
-        point.clock.quiet_since = None;
+        point.clock.quiet_since = point.clock.declared.first().map(|(from, _)| *from);
     }
     point
 }

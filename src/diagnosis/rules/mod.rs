@@ -133,6 +133,11 @@ impl<'a> Case<'a> {
     }
 
     fn allow_for_damage(&self, point: HangPoint) -> HangPoint {
+        if self.log.session.has_two_writers && point.confidence == Confidence::High {
+            let why = say!("Two processes have written this log, and a record need not say which.");
+            return point.at_most(Confidence::Medium).because(why);
+        }
+
         let is_cut_off = matches!(self.span.end, SpanEnd::CutOff { .. });
         let has_later_loss = self.log.reader.damage.last_loss >= Some(self.span.began.offset);
         if has_later_loss && (self.turn.is_some() || is_cut_off) {

@@ -5,7 +5,7 @@ use crate::contract::{Cause, Confidence, HangPoint, Kind};
 use crate::model::HookEvent::{PostCompact, PreCompact, PreModelRequest, Stop};
 use crate::model::Purpose;
 use crate::say;
-use crate::session::{Awaited, CompactionSign, ModelCue, ModelWait, SpanEnd, Stage};
+use crate::session::{Awaited, CompactionSign, ModelCue, ModelWait, SpanEnd, Stage, Turn};
 use crate::util::sentence::Count;
 
 pub fn reply(case: &Case<'_>) -> Option<HangPoint> {
@@ -59,6 +59,13 @@ fn with_other_requests(case: &Case<'_>, wait: ModelWait, mut point: HangPoint) -
             "A compaction, which like a retry writes a second token count. To tell, see what the client showed."
         );
         point = point.or(Kind::Compaction, why);
+    }
+    if let Some(repeat) = case.turn.and_then(Turn::repeat) {
+        let why = say!(
+            "A loop: the same was tried {}, with pauses between. To tell, check whether what it waits for can happen.",
+            Count(repeat.tries, "time")
+        );
+        point = point.or(Kind::Loop, why);
     }
     point = case.or_configured_hook(point, &[PreModelRequest], None);
     if !case.span.turn.is_marked() && case.span.end == SpanEnd::LogStops {

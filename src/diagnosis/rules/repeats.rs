@@ -2,6 +2,7 @@
 
 use super::Case;
 use crate::contract::{Cause, Confidence, HangPoint, Kind};
+use crate::diagnosis::Log;
 use crate::model::{Hook, HookEvent};
 use crate::say;
 use crate::session::{Awaited, Repeated, Went};
@@ -71,6 +72,14 @@ pub fn repeat(case: &Case<'_>) -> Option<HangPoint> {
                 .caused_by(Cause::RepeatedTurn)
                 .because(why);
         }
+    }
+    let children = case.log.children.iter().flat_map(Log::family);
+    let last_of_children = children.filter_map(|child| child.session.last_at).max();
+    if last_of_children > repeat.first.at {
+        point.kind = Kind::Subagent;
+        point.clock.quiet_since = last_of_children;
+        let why = say!("A sub-agent was at work meanwhile, so the model is waiting for that.");
+        return Some(point.at_most(Confidence::Medium).because(why));
     }
     if point.kind == Kind::Loop {
         return Some(point);

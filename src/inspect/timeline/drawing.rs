@@ -305,9 +305,30 @@ impl DrawnTurn {
         }
     }
 
+    /// Moves the time that the machine slept to the other totals. The log does not say during which
+    /// wait that was, so it is taken from the largest.
+    fn charge_sleep(&mut self) {
+        let mut left = self
+            .info
+            .sleep
+            .map(|sleep| sleep.asleep)
+            .unwrap_or_default();
+        let mut moved = Duration::ZERO;
+        let mut totals: Vec<_> = self.totals.iter_mut().collect();
+        totals.sort();
+        for total in totals.into_iter().rev() {
+            let part = left.min(*total);
+            *total -= part;
+            left -= part;
+            moved += part;
+        }
+        self.totals[Category::Other as usize] += moved;
+    }
+
     /// The turn as the JSON has it. `depth` is that of its session below the one that is shown.
     pub fn describe(mut self, log: &Log, depth: u32) -> TurnTimeline {
         let has_true_durations = self.info.has_true_durations;
+        self.charge_sleep();
         // The open span has a row only to be marked.
         self.rows.retain(|row| {
             row.step.is_some() || row.hang.is_some() || row.is_long_enough(has_true_durations)

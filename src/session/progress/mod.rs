@@ -44,6 +44,10 @@ pub struct Progress {
     hook_message: Option<u64>,
     /// The offset of the latest sleep or poll.
     last_pause: Option<u64>,
+    /// The offset of the call whose work was polled last, and `last_pause` before those polls.
+    polled: Option<(u64, Option<u64>)>,
+    /// The digest of the last answer that was a piece of work.
+    answer: Option<u64>,
     /// When anything was last noted.
     last_at: Option<Time>,
     tokens: u64,
@@ -194,13 +198,28 @@ impl Progress {
     pub fn note_step(&mut self, attempt: &Attempt<'_>) {
         self.last_at = attempt.answered_at;
         let call = attempt.call;
-        if !attempt.has_failed() && call.actions().any(|action| *action == Action::Patch) {
+        // The polls of a try are part of it, and no pause between tries.
+        if let Some((_, pause)) = self
+            .polled
+            .take_if(|(origin, _)| *origin == attempt.sent.offset)
+        {
+            self.last_pause = pause;
+        }
+        let follows_itself = self
+            .tried
+            .back()
+            .is_some_and(|last| last.call == attempt.key());
+        let was_made_before = !self.cycles.is_empty() && self.knows(call);
+        let novelty = self.weigh_attempt(attempt);
+        let edits = !attempt.has_failed() && call.actions().any(|action| *action == Action::Patch);
+        if edits && !follows_itself {
             return self.note_edit();
         }
-        let novelty = self.weigh_attempt(attempt);
-        let only_reads_again = !self.cycles.is_empty() && self.readings.note(call);
+        // A new result of the very same call is new. Another range of the same file is not.
+        let only_reads_again =
+            !self.cycles.is_empty() && self.readings.note(call) && !was_made_before;
         match novelty {
-            Novelty::New if only_reads_again => {}
+            Novelty::New if only_reads_again || call.only_keeps_notes() => {}
             Novelty::New => self.note_news_in_round(),
             Novelty::Known {
                 tries,
@@ -406,6 +425,15 @@ impl Progress {
         self.last_pause = Some(mark.offset);
     }
 
+    /// Takes in a poll of the work that the call at `origin` began.
+    pub fn note_poll(&mut self, mark: Mark, origin: Option<Mark>) {
+        let origin = origin.map(|origin| origin.offset);
+        if origin != self.polled.map(|(known, _)| known) {
+            self.polled = origin.map(|origin| (origin, self.last_pause));
+        }
+        self.note_pause(mark);
+    }
+
     pub fn note_tokens(&mut self, tokens: u64) {
         self.tokens = self.tokens.saturating_add(tokens);
     }
@@ -436,14 +464,19 @@ impl Progress {
         }
     }
 
-    /// Takes in the end of a turn.
-    pub fn note_turn_end(&mut self, at: Option<Time>) {
-        if self
+    /// Takes in the end of a turn, with its answer.
+    pub fn note_turn_end(&mut self, answer: Option<&str>, at: Option<Time>) {
+        if !self
             .cycles
             .iter()
             .any(|cycle| matches!(cycle.what, Repeated::Turn))
         {
-            self.last_at = at;
+            return;
+        }
+        self.last_at = at;
+        let answer = answer.and_then(identity::of_answer);
+        if answer.is_some() && answer != std::mem::replace(&mut self.answer, answer) {
+            self.note_news_in_round();
         }
     }
 }

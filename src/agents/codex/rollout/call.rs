@@ -119,8 +119,10 @@ pub fn invocation(tool: &str, arguments: Json<'_>) -> Invocation {
         "apply_patch" => Action::Patch,
         "request_user_input" | "request_permissions" => Action::Ask,
         "sleep" => Action::Sleep,
-        "update_plan" | "view_image" | "read_file" | "list_dir" | "grep_files" | "tool_search"
-        | "list_agents" | "get_goal" => Action::Look,
+        "view_image" | "read_file" | "list_dir" | "grep_files" | "tool_search" | "list_agents" => {
+            Action::Look
+        }
+        "update_plan" | "get_goal" => Action::Note,
         _ => Action::Other,
     };
     invocation

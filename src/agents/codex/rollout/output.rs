@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::model::{Handle, Outcome, Output, Printed};
 use crate::util::json::{Json, unescape};
-use crate::util::time;
+use crate::util::{digest, time};
 
 /// Every set of status lines fits in this many bytes.
 const STATUS_LENGTH: usize = 256;
@@ -22,6 +22,8 @@ struct Status {
     /// Whether it is a cell's, so that the other parts are what the cell printed.
     is_of_a_cell: bool,
     was_terminated: bool,
+    was_declined: bool,
+
     /// The length of the status lines, in escaped bytes.
     length: usize,
     /// Whether they end in `Output:`.
@@ -37,14 +39,14 @@ pub fn decode<'a>(kind: &[u8], payload: Json<'a>) -> Option<Output<'a>> {
     }
     let mut parts = parts(value);
     let mut status = status_of_answer(parts.next().unwrap_or_default());
-    let mut nested_wall = None;
+    let mut nested_walls = Vec::new();
     if status.is_of_a_cell {
         for part in parts {
             if let Some(nested) = status_of_nested(part) {
-                nested_wall = nested.wall;
+                nested_walls.extend(nested.wall);
                 status.take_in(nested);
-            } else if status.outcome == Outcome::Failed && is_refusal(&end_of(part)) {
-                status.outcome = Outcome::Refused;
+            } else if status.outcome == Outcome::Failed {
+                status.read_rejection(&end_of(part));
             }
         }
     }
@@ -52,7 +54,9 @@ pub fn decode<'a>(kind: &[u8], payload: Json<'a>) -> Option<Output<'a>> {
         call_id: call_id.text().unwrap_or_default(),
         outcome: status.outcome,
         wall: status.wall,
-        nested_wall,
+        nested_walls,
+        was_declined: status.was_declined,
+
         was_terminated: status.was_terminated,
         printed: Printed::new(value, text_of_answer),
     })
@@ -100,7 +104,9 @@ fn status_of_answer(string: Json<'_>) -> Status {
     }
     let mut status = Status::of_lines(start);
     if !status.is_whole && status.outcome == Outcome::Answered {
-        status.outcome = plain_outcome(&unescape(start), &end_of(string));
+        let end = end_of(string);
+        status.outcome = plain_outcome(&unescape(start), &end);
+        status.read_rejection(&end);
     }
     status
 }
@@ -135,6 +141,7 @@ impl Status {
         wall: None,
         is_of_a_cell: false,
         was_terminated: false,
+        was_declined: false,
         length: 0,
         is_whole: false,
     };
@@ -210,6 +217,18 @@ impl Status {
         Some(())
     }
 
+    /// Takes in the end of an error's message, which may say that the call was not let through.
+    fn read_rejection(&mut self, end: &str) {
+        // Newer versions wrap the message in a Rust error's debug form.
+        let end = end.trim_end_matches(|character: char| !character.is_alphabetic());
+        if end.ends_with("rejected: blocked by policy") {
+            self.outcome = Outcome::Refused;
+        } else if end.ends_with("rejected by user") {
+            self.outcome = Outcome::Failed;
+            self.was_declined = true;
+        }
+    }
+
     fn exit_with(&mut self, code: i64) {
         self.outcome = Outcome::Exited(code);
         self.was_terminated = TERMINATED.contains(&code);
@@ -243,21 +262,13 @@ fn plain_outcome(start: &str, end: &str) -> Outcome {
         "tool call error",
         "err: ",
     ];
-    if is_refusal(end) {
-        Outcome::Refused
-    } else if ERRORS.iter().any(|error| start.starts_with(error)) {
+    if ERRORS.iter().any(|error| start.starts_with(error)) {
         Outcome::Failed
     } else if start.starts_with('{') && end.replace(' ', "").contains(r#""timed_out":true"#) {
         Outcome::NoNews
     } else {
         Outcome::Answered
     }
-}
-
-fn is_refusal(end: &str) -> bool {
-    // Newer versions wrap the message in a Rust error's debug form.
-    end.trim_end_matches(|character: char| !character.is_alphabetic())
-        .ends_with("rejected: blocked by policy")
 }
 
 /// All that an answer printed, with its parts on lines of their own.
@@ -269,6 +280,13 @@ fn text_of_answer(value: Json<'_>) -> String {
             text.push('\n');
         }
         text.push_str(&own);
+    }
+    // Another image is another result.
+    for image in value
+        .items()
+        .filter_map(|part| part.get("image_url").escaped())
+    {
+        text.push_str(&format!("\n(image {:x})", digest::of(image)));
     }
     text
 }

@@ -95,7 +95,14 @@ pub fn of_turn(payload: Json<'_>) -> Settings {
     ]);
     let [kind, mode] = policy.pick(["type", "mode"]);
     let stated = [kind, mode, policy].into_iter().find_map(Json::text);
+    let is_the_folder = |entry: &Json<'_>| {
+        let [path, special] = entry.get("path").pick(["path", "value"]);
+        path.raw() == cwd.raw() || special.get("kind").escaped() == Some(b"project_roots")
+    };
     Settings {
+        spares_its_folder: stated.is_none()
+            && writable(profile).next().is_some()
+            && !writable(profile).any(|entry| is_the_folder(&entry)),
         cwd: cwd.string(),
         model: model.string(),
         sandbox: stated
@@ -110,19 +117,21 @@ pub fn of_turn(payload: Json<'_>) -> Settings {
     }
 }
 
+/// The entries of a permission profile that allow writing.
+fn writable(profile: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    let entries = profile.get("file_system").get("entries").items();
+    entries.filter(|entry| entry.get("access").escaped() == Some(b"write"))
+}
+
 /// The name of a sandbox, derived from what may be written. The newest schema states none.
 fn sandbox_of_profile(profile: Json<'_>) -> Option<&'static str> {
     let files = profile.get("file_system");
-    let may_write = || {
-        files
-            .get("entries")
-            .items()
-            .any(|entry| entry.get("access").escaped() == Some(b"write"))
-    };
     Some(sandbox_name(match (type_of(profile), type_of(files)) {
         (b"disabled", _) | (b"managed", b"unrestricted") => Sandbox::FullAccess,
         (b"external", _) => Sandbox::Other,
-        (b"managed", b"restricted") if may_write() => Sandbox::WorkspaceWrite,
+        (b"managed", b"restricted") if writable(profile).next().is_some() => {
+            Sandbox::WorkspaceWrite
+        }
         (b"managed", b"restricted") => Sandbox::ReadOnly,
         _ => return None,
     }))

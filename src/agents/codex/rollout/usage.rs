@@ -31,6 +31,10 @@ fn quota(limits: Json<'_>, at: Option<Time>) -> Option<Quota> {
             limit.escaped() == Some(b"premium") && balance.is_some_and(|balance| balance <= 0.0);
         return (is_empty && !credits.get("unlimited").is_true()).then_some(Quota::BalanceEmpty);
     }
+    // With credits, requests go on although a window is full.
+    if limits.get("credits").get("has_credits").is_true() {
+        return Some(Quota::Available);
+    }
     let full = windows
         .into_iter()
         .filter(|window| window.get("used_percent").number() >= Some(100.0));

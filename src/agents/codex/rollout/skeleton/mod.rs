@@ -15,7 +15,7 @@ use crate::model::{
     AbortReason, Approver, Body, Client, Detail, Failure, FailureKind, Header, Phase, Platform,
     Quota, Record, Review, Settings, Source, Usage, UserItem,
 };
-use crate::privacy::{self, Numbers};
+use crate::privacy::{self, Numbers, stand_in};
 use crate::util::sentence::WITHHELD;
 use crate::util::time::Time;
 
@@ -153,7 +153,7 @@ impl RolloutSkeleton {
                 ..
             } => json!({
                 "type": "task_complete",
-                "last_agent_message": message.as_ref().filter(|message| !message.is_empty()).map(|_| WITHHELD),
+                "last_agent_message": message.as_ref().filter(|message| !message.is_empty()).map(|message| stand_in::answer(message, &mut self.numbers)),
                 "error": error.as_ref().map(failure),
                 "duration_ms": awake.map(|awake| awake.as_millis()),
             }),

@@ -15,6 +15,7 @@ pub fn output(output: &Output<'_>, form: TextForm, numbers: &mut Numbers) -> Val
         .map(|wall| format!("Wall time: {} seconds\n", wall.as_secs_f64()))
         .unwrap_or_default();
     let status = match &output.outcome {
+        _ if output.was_declined => return "rejected by user".into(),
         Outcome::NoNews => return json!({"timed_out": true}).to_string().into(),
         Outcome::Refused => return format!("{text} rejected: blocked by policy").into(),
         Outcome::Aborted => return format!("{wall}aborted by user").into(),
@@ -23,12 +24,12 @@ pub fn output(output: &Output<'_>, form: TextForm, numbers: &mut Numbers) -> Val
             format!("Script running with cell ID {}\n", cell_id(id, numbers))
         }
         Outcome::Answered if output.was_terminated => "Script terminated\n".to_owned(),
-        _ if output.nested_wall.is_some() => "Script completed\n".to_owned(),
+        _ if !output.nested_walls.is_empty() => "Script completed\n".to_owned(),
         Outcome::Answered => String::new(),
         Outcome::Exited(code) => format!("Exit code: {code}\n"),
         Outcome::Running(Handle::Process(id)) => format!("Process running with session ID {id}\n"),
     };
-    let Some(nested_wall) = output.nested_wall else {
+    let Some((nested_wall, earlier_walls)) = output.nested_walls.split_last() else {
         return format!("{status}{wall}Output:\n{text}").into();
     };
     let mut result = json!({"wall_time_seconds": nested_wall.as_secs_f64()});
@@ -38,7 +39,17 @@ pub fn output(output: &Output<'_>, form: TextForm, numbers: &mut Numbers) -> Val
         _ => {}
     }
     result["output"] = text.into();
-    json!([{"text": format!("{status}{wall}Output:\n")}, {"text": result.to_string()}])
+    let mut parts = vec![format!("{status}{wall}Output:\n")];
+    parts.extend(
+        earlier_walls
+            .iter()
+            .map(|wall| json!({"wall_time_seconds": wall.as_secs_f64(), "output": ""}).to_string()),
+    );
+    parts.push(result.to_string());
+    parts
+        .into_iter()
+        .map(|text| json!({"text": text}))
+        .collect()
 }
 
 /// The end of a tool: its type as an event, its type as an item, and its members.
