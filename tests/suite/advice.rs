@@ -81,3 +81,23 @@ fn a_live_hang_gets_a_next_step_and_is_never_told_to_resume() {
     mentions(&verdict["hang_point"]["advice"][0], "press Ctrl-C");
     assert!(!advice_of(&verdict).contains("resume"));
 }
+
+#[test]
+fn the_resume_line_keeps_the_provider_and_never_widens_the_rights() {
+    let mut log = Script::at(0);
+    let entry = json!({"path": {"type": "path", "path": "/tmp/out"}, "access": "write"});
+    log.policy("", "on-request").context["sandbox_policy"] = Value::Null;
+    log.context["permission_profile"] =
+        json!({"type": "managed", "file_system": {"type": "restricted", "entries": [entry]}});
+    log.header_with(
+        json!({"source": "cli", "originator": "codex-tui", "model_provider": "ollama"}),
+    );
+    let advice = advice_of(&Scratch::new().verdict(log.turn()));
+    for words in [
+        "-s read-only",
+        "-c approval_policy=on-request",
+        "-c model_provider=ollama",
+    ] {
+        assert!(advice.contains(words), "{advice}");
+    }
+}

@@ -21,14 +21,18 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
             "To go on: `{}`",
             Private(resume_command(situation)?.as_str())
         ),
+        Remedy::AnswerApproval if situation.is_current() && advisor.is_open() && !is_headless => {
+            say!("Answer the request in the client.")
+        }
+        Remedy::AnswerApproval if !advisor.settings.may_ask() => say!(
+            "Codex does nothing until a question is answered. For work that nobody attends, tell the model not to ask."
+        ),
         Remedy::AnswerApproval if is_headless => {
             say!(
                 "Nobody can answer an approval in a headless run. Pass `-c approval_policy=never`, as `hangpoint run` does."
             )
         }
-        Remedy::AnswerApproval if situation.is_current() && advisor.is_open() => {
-            say!("Answer the request in the client.")
-        }
+
         Remedy::AnswerApproval => {
             say!(
                 "Codex does nothing until a request is answered. For work that nobody attends, {}.",
@@ -126,6 +130,14 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
                 )?
             )
         }
+        // The limit below would be none for so small a window.
+        Remedy::CompactEarlier
+            if advisor
+                .context_window
+                .is_some_and(|tokens| tokens < 200_000) =>
+        {
+            say!("Start a new session, and give it a smaller part of the task.")
+        }
         Remedy::CompactEarlier => {
             say!(
                 "Start a new session. To have less to compact next time, {}.",
@@ -190,6 +202,12 @@ fn free(situation: &Situation<'_>) -> Sentence {
     }
 }
 
+/// Whether a name can stand in a key without quotes.
+fn is_bare(name: &str) -> bool {
+    name.chars()
+        .all(|character| character.is_ascii_alphanumeric() || "_-".contains(character))
+}
+
 /// How to set `key` in `table`, as the end of a sentence. `None` if a name cannot be part of a key.
 fn setting(
     client: Client,
@@ -197,11 +215,7 @@ fn setting(
     key: &'static str,
     value: &'static str,
 ) -> Option<Sentence> {
-    let is_bare = |name: &&str| {
-        name.chars()
-            .all(|character| character.is_ascii_alphanumeric() || "_-".contains(character))
-    };
-    if !table.iter().all(is_bare) {
+    if !table.iter().all(|name| is_bare(name)) {
         return None;
     }
     let is_text = value.parse::<u64>().is_err() && value.parse::<bool>().is_err();
@@ -252,7 +266,14 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
     // Without its own sandbox the session could get more rights than it had.
     let sandbox = settings
         .sandbox()
-        .filter(|sandbox| *sandbox != Sandbox::Other);
+        .filter(|sandbox| *sandbox != Sandbox::Other)
+        .map(|sandbox| {
+            if settings.spares_its_folder {
+                Sandbox::ReadOnly
+            } else {
+                sandbox
+            }
+        });
     if sandbox.is_some() || is_headless {
         words.extend([
             "-s",
@@ -266,12 +287,25 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
             words.extend([option, value]);
         }
     }
-    match settings.approval_policy() {
-        Some(ApprovalPolicy::Never) => words.extend(["-c", "approval_policy=never"]),
-        Some(ApprovalPolicy::Always) if !is_headless => {
-            words.extend(["-c", "approval_policy=untrusted"])
-        }
-        _ => {}
+    let policy = match settings.approval_policy() {
+        Some(ApprovalPolicy::Never) => Some("approval_policy=never"),
+        _ if is_headless => None,
+        Some(ApprovalPolicy::Always) => Some("approval_policy=untrusted"),
+        Some(ApprovalPolicy::WhenNeeded) => Some("approval_policy=on-request"),
+        None => None,
+    };
+    // 0.136 forgets a provider that was given with `-c`, and sends the history to the configured one.
+    let configured = advisor
+        .config
+        .as_ref()
+        .and_then(|config| config.custom_provider.as_deref());
+    let provider = advisor
+        .provider
+        .as_deref()
+        .filter(|name| is_bare(name) && *name != configured.unwrap_or("openai"));
+    let provider = provider.map(|name| format!("model_provider={name}"));
+    for setting in [policy, provider.as_deref()].into_iter().flatten() {
+        words.extend(["-c", setting]);
     }
     if is_headless {
         words.extend(["--skip-git-repo-check", "resume", id, "continue"]);
