@@ -22,6 +22,8 @@ pub struct Config {
     pub custom_provider: Option<String>,
     /// How long the model's stream may be silent before the agent tries again.
     pub stream_timeout: Option<Duration>,
+    /// The program that the agent runs after each turn, outside its sandbox.
+    pub notifier: Option<String>,
     /// The files that could not be read, and so may hold more.
     pub problems: Vec<Sentence>,
 }
@@ -30,15 +32,31 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hook {
     pub event: HookEvent,
-    /// Null for a hook that is defined where hangpoint does not look, as by a plugin.
+    /// For one that is an MCP tool, the name of that. Null for a hook that is defined where hangpoint does not look, as by a plugin.
     pub command: Option<String>,
     pub timeout_seconds: Option<f64>,
-    /// Whether its owner has trusted it. The agent skips it otherwise.
     #[serde(skip)]
-    pub is_trusted: bool,
+    pub trust: Trust,
+    /// Whether it is a project's, and not the user's or the system's.
+    #[serde(skip)]
+    pub is_of_project: bool,
     /// The pattern of the tools that it runs for.
     #[serde(skip)]
     pub matcher: Option<String>,
+    /// For a hook that is an MCP tool, and so has no process of its own: its server.
+    #[serde(skip)]
+    pub server: Option<String>,
+}
+
+/// Whether the user has trusted a hook. The agent skips it otherwise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    /// It is trusted, or needs no trust.
+    #[default]
+    Given,
+    /// It was edited after it was trusted.
+    Lost,
+    NeverGiven,
 }
 
 /// The moment at which a hook runs.
@@ -90,9 +108,17 @@ impl Config {
     /// The trusted hooks that run at any of `events`, for a tool with any of `tool_names`.
     pub fn hooks_at(&self, events: &[HookEvent], tool_names: &[&str]) -> Vec<&Hook> {
         let runs = |hook: &&Hook| {
-            hook.is_trusted && events.contains(&hook.event) && hook.matches(tool_names)
+            hook.is_trusted() && events.contains(&hook.event) && hook.matches(tool_names)
         };
         self.hooks.iter().filter(runs).collect()
+    }
+
+    /// The longest time that any server is given to start.
+    pub fn longest_startup(&self) -> Option<Duration> {
+        self.servers
+            .iter()
+            .filter_map(|server| server.startup_timeout)
+            .max()
     }
 
     /// The server of a tool that is named `mcp__server__tool`.
@@ -106,15 +132,24 @@ impl Config {
 }
 
 impl Hook {
+    /// How long an agent lets a hook run that sets no timeout.
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+
     /// A hook of which only the event is known.
     pub fn unknown(event: HookEvent) -> Self {
         Self {
             event,
             command: None,
             timeout_seconds: None,
-            is_trusted: true,
+            trust: Trust::Given,
+            is_of_project: false,
             matcher: None,
+            server: None,
         }
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.trust == Trust::Given
     }
 
     pub fn timeout(&self) -> Option<Duration> {
@@ -122,10 +157,17 @@ impl Hook {
     }
 
     /// Whether it runs for a tool with any of these names. With none, the tool is unknown.
-    fn matches(&self, tool_names: &[&str]) -> bool {
+    pub fn matches(&self, tool_names: &[&str]) -> bool {
         let Some(matcher) = &self.matcher else {
             return true;
         };
+        // Plain words are whole names, and no pattern.
+        let is_plain = matcher
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || "_|".contains(character));
+        if is_plain && !matcher.is_empty() && !tool_names.is_empty() {
+            return matcher.split('|').any(|name| tool_names.contains(&name));
+        }
         let Ok(pattern) = regex_lite::Regex::new(matcher) else {
             return true;
         };

@@ -7,6 +7,7 @@ pub mod digest;
 pub mod inert;
 pub mod json;
 pub mod parallel;
+pub mod path;
 pub mod sentence;
 pub mod shell;
 pub mod time;

@@ -185,6 +185,16 @@ pub fn is_polling(script: &str) -> bool {
     }
 }
 
+/// Whether a command waits for work that something else does.
+pub fn awaits_other_work(script: &str) -> bool {
+    commands(script).any(|words| {
+        matches!(
+            words[0],
+            "while" | "until" | "wait" | "tail" | "Wait-Process"
+        )
+    })
+}
+
 /// Whether a command's output says that a sandbox or a policy stopped it.
 pub fn is_denial(output: &str) -> bool {
     let output = output.to_ascii_lowercase();

@@ -19,7 +19,7 @@ const TIME_LIMIT: Duration = Duration::from_millis(500);
 const MOST_ROWS: u32 = 2000;
 
 pub fn requests(home: &Path, thread: &str, since: Time) -> Option<Requests> {
-    let mut connection = open(&newest_log(home)?)?;
+    let mut connection = open(&newest_log(&super::config::database_folder(home))?)?;
     let started = Instant::now();
     connection
         .progress_handler(1000, Some(move || started.elapsed() > TIME_LIMIT))
@@ -56,8 +56,8 @@ fn purpose(body: &str) -> Option<Purpose> {
     }
 }
 
-fn newest_log(home: &Path) -> Option<PathBuf> {
-    let numbered = fs::read_dir(home).ok()?.flatten().filter_map(|entry| {
+fn newest_log(folder: &Path) -> Option<PathBuf> {
+    let numbered = fs::read_dir(folder).ok()?.flatten().filter_map(|entry| {
         let number: u32 = entry
             .file_name()
             .to_str()?
