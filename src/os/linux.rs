@@ -74,7 +74,8 @@ pub fn children() -> Vec<u32> {
     }
 }
 
-fn numbered(folder: impl AsRef<Path>) -> impl Iterator<Item = (u32, PathBuf)> {
+/// The entries of a folder whose names are numbers.
+pub(super) fn numbered(folder: impl AsRef<Path>) -> impl Iterator<Item = (u32, PathBuf)> {
     fs::read_dir(folder)
         .into_iter()
         .flatten()
@@ -110,6 +111,7 @@ fn read_stat(pid: u32, folder: &Path) -> Option<Process> {
         session: field(6)?.try_into().ok(),
         cpu: ticks(field(14)? + field(15)?),
         activity,
+        work_of_ended_children: field(11)?,
         ..Process::new(pid, name.to_owned(), *BOOT + ticks(field(22)?))
     })
 }
@@ -135,11 +137,6 @@ pub fn add_details(processes: &mut [Process]) {
         process.environment = strings("environ");
         process.cwd = fs::read_link(folder.join("cwd")).ok();
         process.stdin = fs::read_link(folder.join("fd/0")).ok();
-        let counts = fs::read_to_string(folder.join("io")).unwrap_or_default();
-        process.written = counts
-            .lines()
-            .find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
-            .unwrap_or(0);
         if process.activity == Activity::Asleep {
             let of_threads = numbered(folder.join("task"))
                 .take(256)

@@ -3,13 +3,18 @@
 //!
 //! This is the only home of `cfg(os)`, and it knows nothing of any agent.
 
+mod guard;
 mod map;
+mod outputs;
 #[cfg(not(target_os = "linux"))]
 mod sysinfo_table;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+#[cfg_attr(target_os = "linux", path = "linux_outputs.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "sysinfo_outputs.rs")]
+mod system_outputs;
 pub mod tracker;
 #[cfg_attr(unix, path = "unix_tree.rs")]
 #[cfg_attr(windows, path = "windows_tree.rs")]
@@ -20,6 +25,8 @@ mod tree;
 mod files;
 #[cfg(unix)]
 mod unix_keeper;
+#[cfg(unix)]
+mod unix_maps;
 mod user_shell;
 #[cfg(windows)]
 mod windows_arguments;
@@ -27,20 +34,21 @@ mod windows_arguments;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{ChildStderr, ChildStdin, ChildStdout};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 pub use files::{
     SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, read_at,
     room_for_threads,
 };
+pub use guard::{Guard, Side, Spawned, Stop, Waker};
 pub use map::Map;
+pub use outputs::{Connection, OpenFile, Outputs, Written};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use system::{
     CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
 };
+pub use system_outputs::{StreamWatch, connections, outputs};
 pub use tree::{Tree, enter_guard};
 pub use user_shell::Shell;
 
@@ -49,6 +57,19 @@ use crate::util::time::Time;
 /// Whether hangpoint itself runs on Windows.
 pub const IS_WINDOWS: bool = cfg!(windows);
 
+/// Whether the system tells which streams a process writes to, and counts what its children wrote.
+pub const SHOWS_STREAMS: bool = cfg!(target_os = "linux");
+
+/// The folder of a program's configuration for all users: below `/etc`, or below `%ProgramData%`.
+pub fn system_config_folder(on_unix: &str, on_windows: &str) -> PathBuf {
+    if IS_WINDOWS {
+        PathBuf::from(std::env::var_os("ProgramData").unwrap_or(r"C:\ProgramData".into()))
+            .join(on_windows)
+    } else {
+        PathBuf::from("/etc").join(on_unix)
+    }
+}
+
 /// How long the end of a tree may take before what is left is reported.
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 
@@ -56,6 +77,7 @@ const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 pub const LIFE_SIGN_INTERVAL: Duration =
     Duration::from_millis(if cfg!(windows) { 3000 } else { 200 });
 
+/// A process as it was seen at one moment.
 #[derive(Clone, Debug)]
 pub struct Process {
     pub pid: u32,
@@ -66,17 +88,19 @@ pub struct Process {
     pub started: Time,
     pub cpu: Duration,
     pub activity: Activity,
+    /// A count that grows whenever one of its children ends, where the system has one.
+    pub work_of_ended_children: u64,
     // The rest is filled in by `add_details`, where the system and the permissions allow.
     pub arguments: Vec<String>,
     pub environment: Option<Vec<OsString>>,
     pub cwd: Option<PathBuf>,
     pub stdin: Option<PathBuf>,
-    /// How many bytes it has written. On macOS, only those to a disk count.
-    pub written: u64,
-    /// When that was last seen to grow, by someone who has looked more than once.
-    pub last_write: Option<Time>,
+    /// How many bytes it has written, on the systems that show no more than that.
+    #[cfg(not(target_os = "linux"))]
+    written: u64,
 }
 
+/// What a process is doing.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
 )]
@@ -100,19 +124,20 @@ impl Process {
             started,
             cpu: Duration::ZERO,
             activity: Activity::Asleep,
+            work_of_ended_children: 0,
             arguments: Vec::new(),
             environment: None,
             cwd: None,
             stdin: None,
+            #[cfg(not(target_os = "linux"))]
             written: 0,
-            last_write: None,
         }
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.environment.iter().flatten().find_map(|entry| {
             let (key, value) = entry.to_str()?.split_once('=')?;
-            (key == name || cfg!(windows) && key.eq_ignore_ascii_case(name)).then_some(value)
+            (key == name || (IS_WINDOWS && key.eq_ignore_ascii_case(name))).then_some(value)
         })
     }
 
@@ -166,96 +191,4 @@ pub struct WrittenFile {
     pub path: PathBuf,
     /// A path that leads to the same file from here.
     pub reachable_at: PathBuf,
-}
-
-/// Which side of the guard this process is on.
-pub enum Entry {
-    /// This process does the work, and may start trees.
-    Inside(Guard),
-    /// The work was done in a process of its own, which exited with this code.
-    Done(u8),
-}
-
-/// The right to start a [`Tree`], and the source of the events that should end it.
-pub struct Guard {
-    sender: Sender<Option<Stop>>,
-    receiver: Receiver<Option<Stop>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
-    /// Ctrl-C, SIGTERM or a hang-up, by its Unix number.
-    Signal(u8),
-    /// The process that the caller started was killed outright.
-    Killed,
-}
-
-impl Stop {
-    /// As a shell reports a death by this signal.
-    pub fn exit_code(self) -> i32 {
-        128 + if let Self::Signal(signal) = self {
-            signal.into()
-        } else {
-            9
-        }
-    }
-}
-
-/// Ends a [`Guard::wait`] early, from any thread.
-#[derive(Clone)]
-pub struct Waker(Sender<Option<Stop>>);
-
-impl Guard {
-    fn new() -> Self {
-        let (sender, receiver) = mpsc::channel();
-        Self { sender, receiver }
-    }
-
-    pub fn waker(&self) -> Waker {
-        Waker(self.sender.clone())
-    }
-
-    /// Sleeps until a child exits, a waker is used or `limit` has passed.
-    pub fn wait(&self, limit: Duration) -> Option<Stop> {
-        let first = self.receiver.recv_timeout(limit).ok()?;
-        first.or_else(|| self.receiver.try_iter().flatten().next())
-    }
-}
-
-impl Waker {
-    pub fn wake(&self) {
-        self.send(None);
-    }
-
-    fn send(&self, stop: Option<Stop>) {
-        // Fails only once the guard is gone, and nobody waits.
-        let _ = self.0.send(stop);
-    }
-}
-
-/// A child of a [`Tree`], with all three of its streams piped.
-pub struct Spawned {
-    pub pid: u32,
-    pub stdin: ChildStdin,
-    pub stdout: ChildStdout,
-    pub stderr: ChildStderr,
-}
-
-impl Spawned {
-    fn pipe(command: &mut std::process::Command) -> &mut std::process::Command {
-        command
-            .stdin(std::process::Stdio::piped())
-            .stdout(std::process::Stdio::piped())
-            .stderr(std::process::Stdio::piped())
-    }
-
-    fn take(child: &mut std::process::Child) -> Self {
-        let piped = "`pipe` has set all three streams";
-        Self {
-            pid: child.id(),
-            stdin: child.stdin.take().expect(piped),
-            stdout: child.stdout.take().expect(piped),
-            stderr: child.stderr.take().expect(piped),
-        }
-    }
 }

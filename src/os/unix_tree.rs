@@ -2,28 +2,65 @@
 //!
 //! Codex starts each command in a session of its own, so a process group is no tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::tracker::{MARKER, Tracker};
 use super::unix_keeper::KEEPER_PIPE;
 pub use super::unix_keeper::enter_guard;
-use super::{Guard, Process, SWEEP_LIMIT, Spawned, system};
+use super::{Activity, Guard, Process, SWEEP_LIMIT, Spawned, system};
 
 /// How often descendants are noted where orphans slip away.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// The tree is every descendant of this process, so there is one tracker for all trees.
+static TRACKER: LazyLock<Mutex<Tracker>> =
+    LazyLock::new(|| Mutex::new(Tracker::new(std::process::id())));
+
+fn look() -> Vec<Process> {
+    TRACKER.lock().look(system::table())
+}
+
+/// Stops every member, calls `wait`, and lets them go on. One that was stopped before stays so.
+pub fn while_frozen<T>(wait: impl FnOnce() -> T) -> T {
+    let started = Instant::now();
+    let mut seen = HashSet::new();
+    let mut frozen = Vec::new();
+    // A member may start another before it has stopped.
+    while started.elapsed() < SWEEP_LIMIT {
+        let mut members = look();
+        members.retain(|member| seen.insert(member.pid) && member.activity != Activity::Stopped);
+        if members.is_empty() {
+            break;
+        }
+        // A shell must not see its child stop, so parents stop first and go on last.
+        members.sort_by_key(|member| (member.started, member.pid));
+        for member in members {
+            send(member.pid, Signal::STOP);
+            frozen.push(member.pid);
+        }
+    }
+    let result = wait();
+    let left: HashSet<_> = look().iter().map(|member| member.pid).collect();
+    for pid in frozen.into_iter().rev().filter(|pid| left.contains(pid)) {
+        send(pid, Signal::CONT);
+    }
+    result
+}
 
 /// Only one tree may have members at a time. Dropping it ends them.
 pub struct Tree {
     /// The children that were spawned, each with its exit code once it has one.
     roots: HashMap<u32, Option<i32>>,
-    tracker: Tracker,
+
     last_look: Instant,
     released: bool,
 }
@@ -32,7 +69,7 @@ impl Tree {
     pub fn new(_: &Guard) -> io::Result<Self> {
         Ok(Self {
             roots: HashMap::new(),
-            tracker: Tracker::new(std::process::id()),
+
             last_look: Instant::now(),
             released: false,
         })
@@ -42,7 +79,7 @@ impl Tree {
         command
             .process_group(0)
             .env_remove(KEEPER_PIPE)
-            .env(MARKER, self.tracker.marker());
+            .env(MARKER, TRACKER.lock().marker());
         // `exit_code` reaps it, together with the orphans.
         let spawned = Spawned::take(&mut Spawned::pipe(command).spawn()?);
         self.roots.insert(spawned.pid, None);
@@ -69,7 +106,7 @@ impl Tree {
 
     fn look(&mut self) -> Vec<Process> {
         self.last_look = Instant::now();
-        self.tracker.look(system::table())
+        look()
     }
 
     pub fn members(&mut self) -> Vec<Process> {
@@ -97,7 +134,9 @@ impl Tree {
             if members.is_empty() {
                 break;
             }
-            members.iter().for_each(|member| kill(member.pid));
+            for member in members {
+                send(member.pid, Signal::KILL);
+            }
             sleep(Duration::from_millis(5));
         }
         if self.reap() {
@@ -132,8 +171,10 @@ pub(super) fn kill_children(spared: &[u32]) {
             .into_iter()
             .filter(|pid| !spared.contains(pid))
             .collect();
-        children.iter().copied().for_each(kill);
-        if !reap(|_, _| {}) || children.is_empty() && !spared.is_empty() {
+        for child in &children {
+            send(*child, Signal::KILL);
+        }
+        if !reap(|_, _| {}) || (children.is_empty() && !spared.is_empty()) {
             return;
         }
         sleep(Duration::from_micros(200));
@@ -160,7 +201,9 @@ fn reap(mut note: impl FnMut(u32, i32)) -> bool {
     true
 }
 
-fn kill(pid: u32) {
-    // A process that may not be killed, such as a setuid one, is reported as a survivor.
-    let _ = Pid::from_raw(pid.cast_signed()).map(|pid| kill_process(pid, Signal::KILL));
+fn send(pid: u32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid.cast_signed()) {
+        // A process that may not be signalled, such as a setuid one, is reported as a survivor.
+        let _ = kill_process(pid, signal);
+    }
 }

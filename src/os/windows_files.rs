@@ -25,6 +25,3 @@ pub fn room_for_threads() -> usize {
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
-
-/// Windows does not let a mapped file be cut.
-pub fn survive_truncated_maps() {}

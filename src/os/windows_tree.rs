@@ -24,7 +24,8 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::core::BOOL;
 
-use super::{Entry, Guard, Process, SWEEP_LIMIT, Spawned, Stop, Waker, system};
+use super::guard::Event;
+use super::{Guard, Process, SWEEP_LIMIT, Side, Spawned, Stop, Waker, system};
 
 #[link(name = "ntdll")]
 unsafe extern "system" {
@@ -34,7 +35,7 @@ unsafe extern "system" {
 
 static CONSOLE_WAKER: OnceLock<Waker> = OnceLock::new();
 
-pub fn enter_guard() -> io::Result<Entry> {
+pub fn enter_guard() -> io::Result<Side> {
     let guard = Guard::new();
     CONSOLE_WAKER.get_or_init(|| guard.waker());
     for handle in [
@@ -47,14 +48,19 @@ pub fn enter_guard() -> io::Result<Entry> {
     }
     // SAFETY: the handler is a function that lives as long as the process.
     check(unsafe { SetConsoleCtrlHandler(Some(on_console_event), 1) })?;
-    Ok(Entry::Inside(guard))
+    Ok(Side::Inside(guard))
+}
+
+/// Windows has no job control, so nothing asks for this.
+pub fn while_frozen<T>(wait: impl FnOnce() -> T) -> T {
+    wait()
 }
 
 extern "system" fn on_console_event(event: u32) -> BOOL {
     let is_keyboard = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
-    CONSOLE_WAKER
-        .get()
-        .inspect(|waker| waker.send(Some(Stop::Signal(if is_keyboard { 2 } else { 15 }))));
+    if let Some(waker) = CONSOLE_WAKER.get() {
+        waker.send(Event::Stop(Stop::Signal(if is_keyboard { 2 } else { 15 })));
+    }
     if !is_keyboard {
         // When the console closes, the process is ended as soon as this returns.
         thread::sleep(Duration::from_secs(4));

@@ -105,6 +105,10 @@ fn a_stall_is_saved_before_hangpoint_can_be_killed() {
 
 #[cfg(unix)]
 mod unix {
+    use std::io::Read;
+    use std::time::Duration;
+
+    use hangpoint::os::Activity;
     use hangpoint::os::tracker::{MARKER, Tracker};
     use rustix::process::{Pid, Signal, kill_process};
 
@@ -130,6 +134,81 @@ mod unix {
                 assert_eq!(scratch.result()["run"]["ended_by"], "signal");
             });
         }
+    }
+
+    #[test]
+    fn ctrl_z_stops_the_tree_and_counts_towards_no_limit() {
+        let scratch = Scratch::new();
+        let arguments = ["--timeout", "10s", "--idle-timeout", "10s", "Go."];
+        let running = scratch
+            .run("turn tree ready await-go answer", &arguments)
+            .start();
+        scratch.await_ready();
+        let at_work = || {
+            let processes = scratch.processes();
+            processes
+                .iter()
+                .filter(|process| process.activity != Activity::Stopped)
+                .count()
+        };
+        send(running.0.id(), Signal::TSTP);
+        eventually("only the keeper is awake", || at_work() == 1);
+        std::thread::sleep(Duration::from_secs(11));
+        send(running.0.id(), Signal::CONT);
+        eventually("the tree goes on", || at_work() > 8);
+        scratch.file("go", "");
+        running.finish().exits(0);
+    }
+
+    #[test]
+    fn a_suspended_run_that_is_killed_leaves_nothing() {
+        beside_bystanders(|scratch| {
+            let running = started(scratch);
+            send(running.0.id(), Signal::TSTP);
+            eventually("the tree has stopped", || {
+                scratch
+                    .processes()
+                    .iter()
+                    .filter(|process| process.activity == Activity::Stopped)
+                    .count()
+                    > 7
+            });
+            drop(running);
+            eventually("the tree is gone", || scratch.processes().is_empty());
+        });
+    }
+
+    #[test]
+    fn a_variable_that_names_no_pipe_of_a_front_is_ignored() {
+        for value in ["-1", "0", "99", "1:1", "99:1", "x"] {
+            let scratch = Scratch::new();
+            scratch
+                .run("turn answer", &["Go."])
+                .env("HANGPOINT_KEEPER_PIPE", value)
+                .ran()
+                .exits(0);
+        }
+    }
+
+    #[test]
+    fn a_sigbus_that_is_none_of_a_map_ends_the_process() {
+        let scratch = Scratch::new();
+        let _codex = scratch.unguarded("turn work=1 ready hang");
+        let mut watch = scratch.hangpoint(&["watch"]).start();
+        watch
+            .0
+            .stdout
+            .as_mut()
+            .unwrap()
+            .read_exact(&mut [0])
+            .unwrap();
+        // Rust's own handler takes the first one, if nothing was mapped.
+        eventually("it has died", || {
+            send(watch.0.id(), Signal::BUS);
+            std::thread::sleep(Duration::from_millis(100));
+            watch.0.try_wait().unwrap().is_some()
+        });
+        watch.finish().exits(-Signal::BUS.as_raw());
     }
 
     #[test]
