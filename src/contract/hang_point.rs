@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Hook;
+use crate::model::{Hook, Pause};
 use crate::os::{Activity, Process};
 use crate::util::sentence::{Sentence, excerpt};
 use crate::util::time::Time;
@@ -66,6 +66,12 @@ pub struct Clock {
     pub declared: Vec<(Time, Duration)>,
     /// A cell that cannot be narrowed down is given the time of a command if it may be in one.
     pub may_be_a_command: bool,
+    /// The stretches of time that count towards no wait, in order.
+    pub pauses: Vec<Pause>,
+    /// Why the work may be going on unseen. It is said once the wait is called a hang.
+    pub doubt: Option<Sentence>,
+    /// Whether looking at the processes again in a moment could show progress.
+    pub wants_a_second_look: bool,
 }
 
 /// What kind of thing is waited for.

@@ -25,7 +25,8 @@ pub fn stalls_at(point: &HangPoint, limits: StallLimits) -> Option<Time> {
 
 /// When a wait has used up `allowance`, if it can.
 pub fn deadline(point: &HangPoint, allowance: Allowance) -> Option<Time> {
-    let usual = point.clock.quiet_since? + allowance.duration();
+    let quiet_since = point.clock.quiet_since?;
+    let usual = quiet_since + allowance.duration();
     let mut deadline = usual;
     if let Allowance::Usual(_) = allowance {
         // A wait that is declared after the usual time is up buys nothing, or endless polls would
@@ -39,5 +40,7 @@ pub fn deadline(point: &HangPoint, allowance: Allowance) -> Option<Time> {
             deadline = deadline.max(*from + *length + GRACE);
         }
     }
-    Some(deadline)
+    Some(point.clock.pauses.iter().fold(deadline, |deadline, pause| {
+        pause.postpone(quiet_since, deadline)
+    }))
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use chrono::FixedOffset;
 
-use super::AgentKnowledge;
+use super::{AgentKnowledge, Signs};
 use crate::jsonl::Reader;
-use crate::model::{Config, Console, Header, Requests, Settings};
+use crate::model::{Approver, Config, Console, Header, Pause, Requests, Settings};
 use crate::os::Process;
 use crate::session::Session;
 use crate::util::time::Time;
@@ -77,6 +77,15 @@ impl Log {
             .find_map(|member| member.session.settings.as_ref())
     }
 
+    /// Whether it has called on sub-agents or a review, or has its approvals reviewed, as far as is known.
+    pub fn may_have_children(&self) -> bool {
+        self.session.has_delegated
+            || self.from > 0
+            || self
+                .settings()
+                .is_some_and(|settings| settings.approver == Approver::Model)
+    }
+
     /// The folder that the session works in.
     pub fn cwd(&self) -> Option<&str> {
         let latest = self.settings().and_then(|settings| settings.cwd.as_deref());
@@ -126,6 +135,10 @@ pub struct Evidence {
     pub config: Option<Arc<Config>>,
     /// What the agent has said, under `hangpoint run`.
     pub console: Option<Console>,
+    /// When that last showed progress.
+    pub console_progress: Option<Time>,
+    /// The stretches of time in which the agent could not work, in order.
+    pub pauses: Vec<Pause>,
 }
 
 impl Evidence {
@@ -137,6 +150,8 @@ impl Evidence {
             writer,
             config: None,
             console: None,
+            console_progress: None,
+            pauses: Vec::new(),
         }
     }
 
@@ -144,6 +159,13 @@ impl Evidence {
     pub fn live(&self) -> Option<&Live> {
         match &self.writer {
             Writer::Alive(live) => live.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn live_mut(&mut self) -> Option<&mut Live> {
+        match &mut self.writer {
+            Writer::Alive(live) => live.as_deref_mut(),
             _ => None,
         }
     }
@@ -169,4 +191,18 @@ pub struct Live {
     pub others: Vec<Process>,
     /// Whether it also serves sessions that are not of this family.
     pub is_shared: bool,
+    /// What they have been seen to do, if anybody has watched them.
+    pub signs: Option<Signs>,
+}
+
+impl Live {
+    /// The roots of its branches: its children, and orphans.
+    pub fn roots(&self) -> impl Iterator<Item = &Process> {
+        let is_root = |process: &&Process| {
+            self.others
+                .iter()
+                .all(|other| Some(other.pid) != process.parent)
+        };
+        self.others.iter().filter(is_root)
+    }
 }

@@ -6,7 +6,7 @@ use chrono::{FixedOffset, Local, Offset, TimeZone};
 
 use super::Log;
 use crate::contract::TurnError;
-use crate::model::{FailureKind, Phase, Quota, Reset};
+use crate::model::{Failure, FailureKind, Phase, Quota, Reset};
 use crate::say;
 use crate::session::{Ending, Stage, Turn};
 use crate::util::time::{Time, between};
@@ -21,16 +21,22 @@ pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
     if is_aborted || (turn.error.is_none() && !has_ended_empty(turn)) {
         return None;
     }
-    let failure = turn.error.as_ref();
-    let quota = turn.usage.and_then(|usage| usage.quota);
+    Some(describe(log, Some(turn), turn.error.as_ref()))
+}
+
+/// The error of a turn that has failed, or of a start. `failure` is what the agent has said of it.
+pub(super) fn describe(log: &Log, turn: Option<&Turn>, failure: Option<&Failure>) -> TurnError {
+    let ended_at = turn.and_then(|turn| turn.last_at);
+    let quota = turn.and_then(|turn| turn.usage?.quota);
     // The window may have filled up in an earlier turn, and may have reset since.
     let resets_at = log
         .session
         .window_resets_at
-        .filter(|time| Some(*time) > turn.last_at);
+        .filter(|time| Some(*time) > ended_at);
     let is_window_full =
         resets_at.is_some() || quota == Some(Quota::WindowFull { resets_at: None });
-    let was_refused_at_once = between(turn.stage_began.at, turn.last_at) < Some(SLOWEST_REFUSAL);
+    let was_refused_at_once =
+        between(turn.and_then(|turn| turn.stage_began.at), ended_at) < Some(SLOWEST_REFUSAL);
     let is_balance_empty = quota == Some(Quota::BalanceEmpty);
     let cause = match failure {
         Some(failure) => failure.kind,
@@ -51,7 +57,7 @@ pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
         _ if failure.is_some() => say!("The turn ended with an error"),
         _ => say!("The turn ended with no answer"),
     };
-    let in_message = failure.and_then(|failure| resolve(failure.reset?, turn.last_at?, log.zone));
+    let in_message = failure.and_then(|failure| resolve(failure.reset?, ended_at?, log.zone));
     // The window's time is exact. The message's is in a zone that may be unknown, and may be that of another window.
     let is_of_another_window = between(resets_at, in_message) > Some(DAY);
     let resets_at = if is_of_another_window {
@@ -59,14 +65,14 @@ pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
     } else {
         resets_at.or(in_message)
     };
-    Some(TurnError {
+    TurnError {
         summary,
         message: failure.and_then(|failure| failure.message.clone()),
         code: failure.and_then(|failure| failure.code.clone()),
         cause,
         resets_at: resets_at.filter(|_| cause == Some(FailureKind::UsageLimit)),
         advice: Vec::new(),
-    })
+    }
 }
 
 /// Whether a turn completed with nothing to show. A review, a compaction and the user's own

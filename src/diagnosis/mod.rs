@@ -5,12 +5,13 @@
 
 mod advice;
 mod agent;
-mod branches;
+
 mod changes;
 mod clock;
 mod earlier;
 mod evidence;
 mod failure;
+mod launched;
 mod live;
 mod needs;
 pub mod outcome;
@@ -26,8 +27,9 @@ pub use agent::AgentKnowledge;
 pub use changes::{ComparedSettings, compare};
 pub use clock::{deadline, stalls_at, timed_as};
 pub use evidence::{EarlierFile, Evidence, Live, Log, UnreadableChild, Writer, with_room};
+pub use launched::Launched;
+pub use live::{BlindSpot, Network, Signs, Writing};
 pub use needs::{Needs, WriterSearch, needs_children};
-pub use standing::slow_exit;
 pub use steps::{describe_step, last_steps};
 pub use unlogged::{Startup, diagnose_unlogged};
 

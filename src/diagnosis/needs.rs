@@ -1,6 +1,7 @@
 //! Which evidence the verdict on a log depends on. `inspect` gathers that, and no more.
 
 use super::Log;
+use crate::contract::{Status, Verdict};
 use crate::model::Client;
 use crate::session::{Awaited, Horizon, Span, Turn};
 use crate::util::time::Time;
@@ -41,6 +42,15 @@ impl Needs {
             writer,
             config: !has_answer || !log.session.notable_spans().is_empty(),
         }
+    }
+
+    /// Whether a hang might turn out to be work if its processes were looked at again in a moment.
+    pub fn a_second_look(verdict: &Verdict) -> bool {
+        verdict.status == Status::Hung
+            && verdict
+                .hang_point
+                .as_ref()
+                .is_some_and(|point| point.clock.wants_a_second_look)
     }
 
     /// From when on the agent's debug log is wanted for this log, if it is at all.

@@ -1,9 +1,9 @@
 //! The verdict on a run: before it has a log, once it is over, and when it is looked up later.
 
 use super::point::Tense;
-use super::{Advisor, Evidence, Log, diagnose};
+use super::{Advisor, Log};
 use crate::contract::{HangPoint, Kind, SessionInfo, Status, TurnError, Verdict};
-use crate::say;
+
 use crate::util::sentence::Sentence;
 
 /// Why the watching of a live agent came to an end.
@@ -45,38 +45,6 @@ pub fn failed(session: SessionInfo, summary: Sentence) -> Verdict {
     }
 }
 
-/// The verdict on an agent that has exited by itself. `log` is its log, if that holds its turn.
-pub fn after_exit(
-    log: Option<&Log>,
-    session: SessionInfo,
-    code: i32,
-    evidence: &Evidence,
-) -> Verdict {
-    let mut verdict = match log {
-        Some(log) => diagnose(log, evidence),
-        None if code == 0 => Verdict::new(Status::Completed, session),
-        None => failed(
-            session,
-            say!(
-                "{} exited with code {} and logged no turn",
-                evidence.agent.name(),
-                code
-            ),
-        ),
-    };
-    let said = evidence
-        .console
-        .as_ref()
-        .and_then(|console| console.last_error.as_ref());
-    if let (Some(error), Some(said)) = (&mut verdict.error, said)
-        && error.message.is_none()
-    {
-        error.message = Some(said.clone());
-        Advisor::new(log, evidence).advise(&mut verdict);
-    }
-    verdict
-}
-
 /// The verdict on an agent that was alive when `verdict` was made, and has been ended since.
 pub fn after_cutoff(mut verdict: Verdict, cutoff: Cutoff, advisor: &Advisor) -> Verdict {
     let only_the_exit_hung = is_slow_exit(&verdict);
@@ -89,9 +57,24 @@ pub fn after_cutoff(mut verdict: Verdict, cutoff: Cutoff, advisor: &Advisor) -> 
     };
     if let Some(point) = &mut verdict.hang_point {
         point.summarise(advisor.agent, Tense::Past);
-        point.stalled |= verdict.status == Status::Hung;
+        if verdict.status == Status::Hung {
+            point.stalled = true;
+            point.admit_doubt();
+        }
     }
     advisor.after_the_end().advise(&mut verdict);
+    verdict
+}
+
+/// A verdict on a live session whose processes have yet to show whether a stall is one.
+pub fn undecided(mut verdict: Verdict) -> Verdict {
+    if verdict.status == Status::Hung {
+        verdict.status = Status::Running;
+        if let Some(point) = &mut verdict.hang_point {
+            point.stalled = false;
+            point.advice.clear();
+        }
+    }
     verdict
 }
 

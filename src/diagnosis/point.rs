@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{AgentKnowledge, stalls_at};
+use super::{AgentKnowledge, Evidence, stalls_at};
 use crate::contract::{Alternative, Cause, Clock, Confidence, HangPoint, Kind};
 use crate::model::{Call, Invocation};
 use crate::say;
@@ -29,7 +29,8 @@ impl HangPoint {
         point
     }
 
-    pub(super) fn outside_a_log(kind: Kind, confidence: Confidence, since: Option<Time>) -> Self {
+    /// A wait that no record names.
+    pub(crate) fn outside_a_log(kind: Kind, confidence: Confidence, since: Option<Time>) -> Self {
         Self {
             kind,
             confidence,
@@ -138,6 +139,20 @@ impl HangPoint {
         self.clock.seen_until = until;
         self.waited_seconds = between(self.since, until).map(|waited| waited.as_secs_f64());
         self.stalled = stalls_at(self, limits).is_some_and(|deadline| until >= Some(deadline));
+    }
+
+    /// [`Self::observe`] for a wait that goes on now.
+    pub(super) fn observe_live(&mut self, evidence: &Evidence, limits: StallLimits) {
+        self.clock.pauses.clone_from(&evidence.pauses);
+        self.observe(Some(evidence.now), limits);
+    }
+
+    /// Says what doubt there is that a wait which is called a hang is one.
+    pub(super) fn admit_doubt(&mut self) {
+        if let Some(doubt) = self.clock.doubt.take() {
+            self.confidence = self.confidence.min(Confidence::Medium);
+            self.evidence.push(doubt);
+        }
     }
 
     /// Words the summary.

@@ -7,7 +7,6 @@ use crate::contract::{HangPoint, Status, TurnError};
 use crate::model::{AbortReason, Client};
 use crate::say;
 use crate::session::{Ending, Horizon, Turn};
-use crate::util::time::Time;
 
 /// A status, with what explains it.
 pub(super) struct Standing {
@@ -24,6 +23,9 @@ impl Standing {
     };
 
     fn at(status: Status, mut point: HangPoint, evidence: &Evidence) -> Self {
+        if status == Status::Hung {
+            point.admit_doubt();
+        }
         let goes_on = matches!(status, Status::Running | Status::Hung);
         point.summarise(
             evidence.agent,
@@ -98,7 +100,7 @@ pub(super) fn open_point(log: &Log, evidence: &Evidence, horizon: Horizon) -> Ha
 fn waiting(log: &Log, evidence: &Evidence) -> Standing {
     if let Writer::Alive(_) | Writer::Unknown = evidence.writer {
         let mut point = open_point(log, evidence, Horizon::live(evidence.now));
-        count_progress_of_children(&mut point, log, evidence.now);
+        count_progress_of_children(&mut point, log, evidence);
         match (&evidence.writer, point.stalled) {
             (Writer::Alive(_), true) => return Standing::at(Status::Hung, point, evidence),
             (Writer::Alive(_), false) => return Standing::at(Status::Running, point, evidence),
@@ -117,20 +119,27 @@ fn waiting(log: &Log, evidence: &Evidence) -> Standing {
 }
 
 /// Counts new work in any sub-agent as progress, whatever the parent itself waits for.
-fn count_progress_of_children(point: &mut HangPoint, log: &Log, now: Time) {
-    let last_progress = |child: &Log| match child.session.open_span(Horizon::live(now)) {
-        Some(span) if child.session.own_turn().is_some_and(Turn::is_open) => span.quiet_since,
+fn count_progress_of_children(point: &mut HangPoint, log: &Log, evidence: &Evidence) {
+    let last_progress = |child: &Log| match child.session.open_span(Horizon::live(evidence.now)) {
+        // Its own children are counted in their turn.
+        Some(span) if span.awaits_a_child() => span.quiet_since,
+        Some(span) if child.session.own_turn().is_some_and(Turn::is_open) => {
+            Case::of_open(child, &span, evidence)
+                .hang_point()
+                .clock
+                .quiet_since
+        }
         _ => child.session.last_at,
     };
     let latest = log.family().skip(1).filter_map(last_progress).max();
     if point.clock.quiet_since.is_some() && latest > point.clock.quiet_since {
         point.clock.quiet_since = latest;
-        point.observe(Some(now), log.session.limits());
+        point.observe_live(evidence, log.session.limits());
     }
 }
 
 /// The wait of a headless agent whose turn is over and which has not exited. A client stays open.
-pub fn slow_exit(log: &Log, evidence: &Evidence) -> Option<HangPoint> {
+pub(super) fn slow_exit(log: &Log, evidence: &Evidence) -> Option<HangPoint> {
     if !matches!(evidence.writer, Writer::Alive(_)) {
         return None;
     }
@@ -147,7 +156,7 @@ pub fn slow_exit(log: &Log, evidence: &Evidence) -> Option<HangPoint> {
         log.session.turn.as_ref()?.last_at,
         evidence,
     ));
-    point.observe(Some(evidence.now), log.session.limits());
+    point.observe_live(evidence, log.session.limits());
     point.summarise(evidence.agent, Tense::Present);
     Some(point)
 }

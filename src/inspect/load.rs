@@ -221,6 +221,13 @@ pub fn load_stream(
     Ok(log)
 }
 
+/// Folds more whole lines into a log that has no file.
+pub fn fold_lines(log: &mut Log, lines: &[u8]) -> Result<()> {
+    log.reader
+        .feed(lines, &mut |record| log.session.apply(&record))?;
+    Ok(())
+}
+
 /// Fails where a verdict on this log would be a guess. To follow a log or to resume its session,
 /// what is there has to do.
 pub fn require_sound(log: &Log, reading: Reading) -> Result<(), Mangled> {

@@ -7,15 +7,19 @@ mod family;
 mod follow;
 mod lineage;
 mod load;
+mod monitor;
 pub mod output_file;
 mod pace;
 mod predecessor;
 pub mod scan;
 mod skeleton;
+mod sleep_watch;
 mod target;
 pub mod timeline;
 pub mod watch;
+mod watched;
 mod writers;
+mod written_files;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -27,14 +31,17 @@ pub use catalog::Catalog;
 pub use entry::Entry;
 use family::Children;
 pub use follow::Follower;
-pub use load::{Observer, Reading, load, load_stream};
+pub use load::{Observer, Reading, fold_lines, load, load_stream};
+pub use monitor::Monitor;
 pub use pace::Pace;
 use parking_lot::Mutex;
+pub use sleep_watch::SleepWatch;
 pub use target::{Found, Target};
+use watched::WatchedSession;
 use writers::ProcessSnapshot;
 
 use crate::agents::Agent;
-use crate::contract::Verdict;
+use crate::contract::{Status, Verdict};
 use crate::diagnosis::{self, Evidence, Log, Needs, Writer, WriterSearch, outcome};
 use crate::model::Config;
 use crate::state::State;
@@ -47,9 +54,11 @@ pub struct Inspector {
     processes: ProcessSnapshot,
     state: State,
     catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
-    /// By home and working folder.
-    configs: Mutex<HashMap<(PathBuf, Option<String>), Arc<Config>>>,
+    configs: Mutex<HashMap<ConfigKey, Arc<Config>>>,
 }
+
+/// What a configuration depends on: a home, a working folder and an agent's arguments.
+type ConfigKey = (PathBuf, Option<String>, Vec<String>);
 
 /// A verdict with what it was made from.
 pub struct Inspection {
@@ -138,8 +147,13 @@ impl Inspector {
     /// The verdict without `changes`. It is the one that `hangpoint run` saved, if that is still
     /// the last word.
     fn judge(&self, log: &mut Log) -> Verdict {
-        let evidence = self.gather(log);
-        let verdict = diagnosis::diagnose(log, &evidence);
+        let mut evidence = self.gather(log);
+        let mut verdict = diagnosis::diagnose(log, &evidence);
+        // Signs of life only ever put a stall off, so they are looked for only where there is one.
+        if verdict.status == Status::Hung && evidence.live().is_some() {
+            verdict = self.judge_with_signs(log, &mut evidence);
+        }
+
         let is_dead = matches!(evidence.writer, Writer::Gone | Writer::Replaced);
         match log
             .session
@@ -150,6 +164,27 @@ impl Inspector {
             Some(saved) => outcome::with_saved(verdict, log, saved),
             None => verdict,
         }
+    }
+
+    /// The verdict on a live session, after one look at what its processes do, or two.
+    fn judge_with_signs(&self, log: &Log, evidence: &mut Evidence) -> Verdict {
+        let mut monitor = Monitor::default();
+        monitor.look(evidence);
+        let verdict = diagnosis::diagnose(log, evidence);
+        if !Needs::a_second_look(&verdict) {
+            return verdict;
+        }
+        std::thread::sleep(Monitor::SECOND_LOOK);
+        // If the agent has exited meanwhile, the log that was read no longer says how it stands.
+        let writer @ Writer::Alive(Some(_)) =
+            ProcessSnapshot::new(self.agent()).writer(log, WriterSearch::Everywhere)
+        else {
+            return verdict;
+        };
+        evidence.writer = writer;
+        evidence.now = Time::now();
+        monitor.look(evidence);
+        diagnosis::diagnose(log, evidence)
     }
 
     /// Adds the log's children where they matter, and returns the evidence on it.
@@ -167,15 +202,11 @@ impl Inspector {
             self.add_children(log, Children::Needed);
         }
         self.add_requests(log);
-        let config = if needs.config {
-            self.config_of(log)
-        } else {
-            None
-        };
-        Evidence {
-            config,
-            ..Evidence::new(self.agent(), self.now, writer)
+        let mut evidence = Evidence::new(self.agent(), self.now, writer);
+        if needs.config {
+            evidence.config = self.config_for(log, &evidence);
         }
+        evidence
     }
 
     fn add_children(&self, log: &mut Log, which: Children) {
@@ -224,10 +255,31 @@ impl Inspector {
 
     /// The configuration of the home that the log lies in, and of its project.
     pub fn config_of(&self, log: &Log) -> Option<Arc<Config>> {
+        self.config_with(log, &[])
+    }
+
+    /// The same, with what the command line of its live agent changes.
+    fn config_for(&self, log: &Log, evidence: &Evidence) -> Option<Arc<Config>> {
+        self.config_with(
+            log,
+            evidence.live().map_or(&[], |live| &live.agent.arguments),
+        )
+    }
+
+    fn config_with(&self, log: &Log, arguments: &[String]) -> Option<Arc<Config>> {
         let home = self.agent().home_of_log(log.path.as_deref()?)?;
-        let key = (home.to_owned(), log.cwd().map(str::to_owned));
-        let read = || Arc::new(self.agent().config(home, log.cwd().map(Path::new)));
+        let key = (
+            home.to_owned(),
+            log.cwd().map(str::to_owned),
+            arguments.to_vec(),
+        );
+        let read = || {
+            Arc::new(
+                self.agent()
+                    .config(home, log.cwd().map(Path::new), arguments),
+            )
+        };
         let config = self.configs.lock().entry(key).or_insert_with(read).clone();
-        config.exists.then_some(config)
+        (config.exists || !config.hooks.is_empty() || !config.servers.is_empty()).then_some(config)
     }
 }

@@ -226,7 +226,11 @@ impl Inspector {
         }
         let since = process.started;
         let session = self.agent().unlogged_session(since, process.cwd.as_deref());
-        let config = Some(self.agent().config(home, process.cwd.as_deref()).into());
+        let config = Some(
+            self.agent()
+                .config(home, process.cwd.as_deref(), &process.arguments)
+                .into(),
+        );
         let writer = Writer::Alive(Some(Box::new(live)));
         let evidence = Evidence {
             config,

@@ -165,6 +165,7 @@ impl ProcessSnapshot {
             agent,
             others,
             is_shared,
+            signs: None,
         }
     }
 

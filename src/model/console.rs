@@ -1,6 +1,6 @@
 //! What a headless agent has said on its standard streams, and never writes to its log.
 
-use super::{HookEvent, Settings};
+use super::{Failure, HookEvent, Settings};
 use crate::util::time::Time;
 
 /// The state of a run, as far as the agent's own output shows it.
@@ -9,20 +9,28 @@ pub struct Console {
     pub session_id: Option<String>,
     /// The settings that it has announced, which are all there is to go by without a log.
     pub announced: Settings,
-    /// The last hook that failed or ran into its timeout.
-    pub failed_hook: Option<HookEvent>,
-    /// The event of a hook that has started and not ended.
-    pub hook: Option<HookEvent>,
-    /// How many commands have started and not ended.
-    pub commands: u64,
+    /// The hooks that have started and not ended, each with its start.
+    pub running_hooks: Vec<(HookEvent, Time)>,
+    /// The first hooks that have ended, in order.
+    pub ended_hooks: Vec<EndedHook>,
+    /// The MCP servers that it has said did not start.
+    pub failed_servers: Vec<String>,
     /// How many notices of reconnecting have come since anything else was said.
     pub reconnects: u64,
-    /// When it last said anything but such a notice.
-    pub last_activity: Option<Time>,
     /// Whether it has said anything that only a turn under way says.
     pub has_worked: bool,
-    pub turn_ended: bool,
     /// The answer, as it reached stdout.
     pub last_message: Option<String>,
-    pub last_error: Option<String>,
+    /// The error that it has printed, unless it has gone on with its work since.
+    pub last_error: Option<Failure>,
+    /// The same of an error that came with a command's output, and so may be the command's.
+    pub possible_error: Option<Failure>,
+}
+
+/// A hook that has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct EndedHook {
+    pub event: HookEvent,
+    /// Whether it has failed, or run into its timeout.
+    pub has_failed: bool,
 }

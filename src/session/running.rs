@@ -27,6 +27,8 @@ pub struct Task {
     pub polls: u64,
     /// How many of the latest polls brought nothing new.
     pub idle_polls: u64,
+    /// Whether one of those polls brought output all the same, such as a spinner or a known line.
+    pub has_repeated: bool,
     /// The last line that it printed.
     pub last_output: Option<String>,
     /// The nested calls that have ended, where the origin is a cell.
@@ -238,6 +240,7 @@ impl Followed {
             origin,
             polls: 0,
             idle_polls: 0,
+            has_repeated: false,
             last_output: None,
             finished,
         };
@@ -250,9 +253,12 @@ impl Followed {
     /// Takes in what an output printed, and returns whether that is progress.
     fn note_text(&mut self, output: &Output<'_>) -> bool {
         let printed = output.printed.text();
+        let is_progress = self.lines.note(&printed);
         if let Some(line) = text::last_line(&printed) {
-            Arc::make_mut(&mut self.task).last_output = Some(excerpt(line, 200));
+            let task = Arc::make_mut(&mut self.task);
+            task.last_output = Some(excerpt(line, 200));
+            task.has_repeated = !is_progress;
         }
-        self.lines.note(&printed)
+        is_progress
     }
 }

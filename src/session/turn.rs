@@ -57,7 +57,7 @@ pub struct Turn {
     /// Whether the next count of tokens is that of a request which only polled.
     pub(super) is_poll_request: bool,
     /// Whether the model has been heard in this turn.
-    pub(super) has_reply: bool,
+    pub has_reply: bool,
     /// Whether it has gone on after a later turn began, which takes a second writer.
     pub(super) outlived_a_later_start: bool,
 }

@@ -182,7 +182,7 @@ const ADVICE: &[(Condition, Advice)] = &[
     (
         |it| it.has(Cause::OpenStdin),
         Plain(
-            "Close standard input, or give it the null device: `</dev/null`, `<NUL`, or `stdin=subprocess.DEVNULL`.",
+            "Close standard input, or give it the null device: `</dev/null`, `<NUL`, or `stdin=subprocess.DEVNULL`. `hangpoint run` also takes `--no-stdin`.",
         ),
     ),
     (

@@ -2,11 +2,11 @@
 
 use super::{Case, blame};
 use crate::contract::{Cause, Confidence, HangPoint, Kind};
-use crate::diagnosis::{Evidence, Log};
+use crate::diagnosis::{Evidence, Log, live};
 use crate::model::HookEvent::{SessionStart, Stop, SubagentStart, SubagentStop, UserPromptSubmit};
 use crate::model::{Client, Config};
 use crate::say;
-use crate::session::{Awaited, Horizon};
+use crate::session::{Awaited, Horizon, SpanEnd};
 use crate::util::sentence::{Private, Sentence};
 
 /// The wait of a log that has a header and no turn of its own.
@@ -28,6 +28,10 @@ pub fn before_first_turn(log: &Log, evidence: &Evidence, horizon: Horizon) -> Ha
         point
             .evidence
             .extend(slowest_server(evidence.config.as_deref()));
+    }
+    if horizon.end == SpanEnd::Live {
+        point = live::with_configured_wait(point, evidence);
+        point.clock.pauses.clone_from(&evidence.pauses);
     }
     point.observe(horizon.at, log.session.limits());
     log.locate(point)

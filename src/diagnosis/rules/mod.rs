@@ -86,6 +86,7 @@ impl<'a> Case<'a> {
         point.rule = rule;
         if let Some(turn) = self.turn.filter(|_| self.span.end == SpanEnd::Live) {
             point = live::refine(point, self, turn);
+            point.clock.pauses.clone_from(&self.evidence.pauses);
         } else if !self.span.turn.has_true_durations {
             point.clock.quiet_since = None;
         }
@@ -172,7 +173,7 @@ impl<'a> Case<'a> {
 
     /// The configured hooks at these events, for the tool of `invocation` if there is one. `None`
     /// if the configuration is unknown.
-    fn hooks(
+    pub(super) fn hooks(
         &self,
         events: &[HookEvent],
         invocation: Option<&Invocation>,

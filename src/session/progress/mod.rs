@@ -7,6 +7,7 @@
 
 mod cycle;
 pub mod identity;
+pub mod signs;
 pub mod text;
 
 use std::collections::VecDeque;

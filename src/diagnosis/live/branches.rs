@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{AgentKnowledge, Evidence, Live};
 use crate::contract::ProcessInfo;
+use crate::diagnosis::{AgentKnowledge, Evidence, Live};
 use crate::model::{Config, Hook, Server};
 use crate::os::{self, Process};
 use crate::util::shell;
@@ -18,6 +18,7 @@ pub struct Branch<'a> {
     pub is_orphan: bool,
 }
 
+/// Whose a branch is.
 pub enum Owner<'a> {
     /// A command of this session: the agent gives those its thread's id in their environment.
     Command,
@@ -31,27 +32,31 @@ pub enum Owner<'a> {
 
 impl Live {
     pub fn branches<'a>(&'a self, thread: Option<&str>, evidence: &'a Evidence) -> Vec<Branch<'a>> {
-        let is_root = |process: &&Process| {
-            self.others
-                .iter()
-                .all(|other| Some(other.pid) != process.parent)
+        let branch = |root: &'a Process| {
+            let members = os::with_descendants(root, &self.others);
+            Branch {
+                owner: self.owner(&members, thread, evidence.agent, evidence.config.as_deref()),
+                members,
+                is_orphan: root.parent != Some(self.agent.pid),
+            }
         };
-        let branch = |root: &'a Process| Branch {
-            members: os::with_descendants(root, &self.others),
-            owner: self.owner(root, thread, evidence.agent, evidence.config.as_deref()),
-            is_orphan: root.parent != Some(self.agent.pid),
-        };
-        self.others.iter().filter(is_root).map(branch).collect()
+        self.roots().map(branch).collect()
     }
 
     fn owner<'a>(
         &self,
-        root: &Process,
+        members: &[&Process],
         thread: Option<&str>,
         agent: &dyn AgentKnowledge,
         config: Option<&'a Config>,
     ) -> Owner<'a> {
-        match agent.session_of(root) {
+        let root = members[0];
+        // Some systems hide the environment of their own programs, and so that of a command's shell.
+        match members
+            .iter()
+            .find(|member| member.environment.is_some())
+            .and_then(|member| agent.session_of(member))
+        {
             Some(id) if Some(id) == thread => return Owner::Command,
             Some(id) if Some(id) != agent.session_of(&self.agent) => {
                 return Owner::Unrelated;
@@ -66,7 +71,7 @@ impl Live {
         let hooks: Vec<_> = config
             .iter()
             .flat_map(|config| &config.hooks)
-            .filter(|hook| fits(&hook.command))
+            .filter(|hook| hook.server.is_none() && fits(&hook.command))
             .collect();
         match config
             .iter()
@@ -91,11 +96,10 @@ impl Branch<'_> {
         time.is_some_and(|time| self.root().started + os::START_TIME_GRAIN + slack >= time)
     }
 
-    pub fn last_write(&self) -> Option<Time> {
+    pub fn hides_its_environment(&self) -> bool {
         self.members
             .iter()
-            .filter_map(|process| process.last_write)
-            .max()
+            .all(|process| process.environment.is_none())
     }
 
     pub fn runs(&self, script: &str) -> bool {
@@ -105,7 +109,7 @@ impl Branch<'_> {
     pub fn describe(&self, now: Time) -> Vec<ProcessInfo> {
         self.members
             .iter()
-            .take(24)
+            .take(super::MOST_LISTED)
             .map(|process| ProcessInfo::of(process, now))
             .collect()
     }
