@@ -1,6 +1,11 @@
 //! The agents that hangpoint knows, each behind one [`Agent`].
 
 pub mod codex;
+pub mod launch;
+pub mod loopback;
+pub mod options;
+pub mod program;
+pub mod rehearsal;
 
 use std::path::{Path, PathBuf};
 
@@ -17,9 +22,12 @@ use crate::util::time::Time;
 pub const ALL: [&dyn Agent; 1] = [&codex::Codex];
 
 /// Where one agent keeps its files, and how to tell its processes.
-pub trait Agent: AgentKnowledge {
+pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
     /// Its home: the given one, or else the one that it would use.
     fn home(&self, given: Option<PathBuf>) -> Result<PathBuf>;
+
+    /// The variable that names its home.
+    fn home_variable(&self) -> &'static str;
 
     /// The folders of `home` that hold logs and exist.
     fn log_folders(&self, home: &Path) -> Vec<PathBuf>;
@@ -39,8 +47,8 @@ pub trait Agent: AgentKnowledge {
     /// What to tell a user where no session was found.
     fn no_sessions_hint(&self) -> &'static str;
 
-    /// The configuration of `home`, and of the project around `cwd`.
-    fn config(&self, home: &Path, cwd: Option<&Path>) -> Config;
+    /// The configuration of an agent that has this home, works in `cwd` and was given these arguments.
+    fn config(&self, home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Config;
 
     /// What its debug log says of a session's requests since some time.
     fn requests(&self, home: &Path, session: &str, since: Time) -> Option<Requests>;

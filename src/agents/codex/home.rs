@@ -1,8 +1,9 @@
 //! Codex's home, and what the names and places of the files in it say.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -34,14 +35,11 @@ fn default() -> Option<PathBuf> {
     Some(env::home_dir()?.join(".codex"))
 }
 
-/// Makes a launched Codex use `home`, whatever folder it starts in.
-pub fn set(command: &mut Command, home: &Path) {
+/// The value of [`VARIABLE`] that makes a launched Codex use `home`, whatever folder it starts in.
+pub fn value_for(home: &Path) -> Option<OsString> {
     // Codex creates its default home, and refuses a `CODEX_HOME` that does not exist.
-    if default().is_some_and(|default| default == home) && !home.exists() {
-        command.env_remove(VARIABLE);
-    } else {
-        command.env(VARIABLE, home);
-    }
+    let is_to_be_created = default().is_some_and(|default| default == home) && !home.exists();
+    (!is_to_be_created).then(|| home.into())
 }
 
 pub fn log_folders(home: &Path) -> Vec<PathBuf> {

@@ -1,15 +1,14 @@
 //! The OpenAI Codex CLI: its rollouts, home, configuration, processes, arguments and remedies.
 
-pub mod arguments;
 pub mod config;
-pub mod console;
+
 mod debug_log;
+pub mod exec;
 pub mod home;
 mod processes;
-pub mod program;
+
 mod remedies;
 pub mod rollout;
-pub mod rules;
 
 use std::path::{Path, PathBuf};
 
@@ -62,6 +61,10 @@ impl Agent for Codex {
         home::find(given)
     }
 
+    fn home_variable(&self) -> &'static str {
+        home::VARIABLE
+    }
+
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
         home::log_folders(home)
     }
@@ -88,8 +91,8 @@ impl Agent for Codex {
          MCP server that never starts, and any run with --ephemeral. `hangpoint run` catches those."
     }
 
-    fn config(&self, home: &Path, cwd: Option<&Path>) -> Config {
-        config::load(home, cwd)
+    fn config(&self, home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Config {
+        config::load(home, cwd, arguments)
     }
 
     fn requests(&self, home: &Path, session: &str, since: Time) -> Option<Requests> {

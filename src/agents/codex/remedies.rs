@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use super::config::DEFAULT_HOOK_TIMEOUT;
 use super::home;
 use crate::contract::Kind;
 use crate::diagnosis::{Remedy, Situation};
-use crate::model::{ApprovalPolicy, Client, Sandbox};
+use crate::model::{ApprovalPolicy, Client, Hook, Sandbox};
 use crate::os::{self, Shell};
 use crate::say;
 use crate::util::sentence::{Private, Sentence};
@@ -77,7 +76,7 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
         Remedy::LimitHook => say!(
             "Give the hook a `timeout` of a few seconds: without one, Codex waits {} for it. \
              Then trust it again with `/hooks`, or Codex skips the edited hook.",
-            DEFAULT_HOOK_TIMEOUT
+            Hook::USUAL_TIMEOUT
         ),
         Remedy::LetStopHookPass => say!(
             "Let the Stop hook pass when its input has `stop_hook_active`, or run with `--disable hooks`."

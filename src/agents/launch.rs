@@ -1,0 +1,124 @@
+//! What `run` and `check` need to know to launch an agent without a terminal.
+
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::options::Offered;
+use crate::model::{Console, Role};
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
+
+/// How one agent is launched.
+pub trait Launcher {
+    /// The name of its program.
+    fn program_name(&self) -> &'static str;
+
+    /// The arguments that make it list its options.
+    fn help_arguments(&self) -> &'static [&'static str];
+
+    /// The options to assume of a version that lists none. If it lacks one, it refuses to start,
+    /// which is safe.
+    fn usual_options(&self) -> Offered;
+
+    /// Its names for the sandbox and the approval policy of a role.
+    fn pins(&self, role: Role) -> Pins;
+
+    /// Takes the user's arguments apart. It fails on one that would undo the role, or move the work
+    /// out of reach.
+    fn command_line(&self, order: Order) -> Result<Box<dyn CommandLine>>;
+}
+
+/// The policies of a role, by an agent's names for them.
+#[derive(Clone, Copy, Debug)]
+pub struct Pins {
+    pub sandbox: &'static str,
+    pub approval_policy: &'static str,
+}
+
+/// What the user asks of a launch.
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub role: Role,
+    /// The user's own arguments for the agent.
+    pub arguments: Vec<String>,
+    pub home: PathBuf,
+    pub offered: Offered,
+    pub runs_hooks: bool,
+    /// Whether saved rules may let commands out of the role's sandbox.
+    pub accepts_rules: bool,
+}
+
+/// The user's arguments for one agent, taken apart.
+pub trait CommandLine: Debug {
+    fn wishes(&self) -> &Wishes;
+
+    /// The launch at this place. It fails where the role cannot be held there.
+    fn launch(&self, place: &Place<'_>) -> Result<LaunchWords>;
+
+    /// A reader for the console of a launch that is given this prompt.
+    fn console(&self, prompt: &[u8]) -> Box<dyn ConsoleReader>;
+}
+
+/// What the user's arguments ask for that bears on more than the agent.
+#[derive(Clone, Debug, Default)]
+pub struct Wishes {
+    pub prompt: Option<String>,
+    /// Whether the agent refuses to start without a prompt.
+    pub needs_prompt: bool,
+    pub folder: Option<PathBuf>,
+    pub history: Option<History>,
+    /// Whether the agent is to keep no log.
+    pub is_ephemeral: bool,
+    /// The file that the agent is to write its answer to.
+    pub answer_file: Option<PathBuf>,
+}
+
+/// An earlier session that a launch is to build on.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// `None` means the latest.
+    pub name: Option<String>,
+    /// Whether the latest may be one of another folder.
+    pub of_any_folder: bool,
+    /// Whether the launch begins a session of its own, with a copy of that one.
+    pub is_fork: bool,
+}
+
+/// Where one launch works.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'a> {
+    pub folder: &'a Path,
+    /// Whether the folder is another than the caller's may be.
+    pub is_chosen: bool,
+    /// The id of the session that [`Wishes::history`] means.
+    pub session: Option<&'a str>,
+    pub has_prompt: bool,
+}
+
+/// What an agent is started with. The prompt goes to its standard input, where it arrives intact
+/// on every system.
+#[derive(Clone, Debug, Default)]
+pub struct LaunchWords {
+    pub arguments: Vec<String>,
+    /// The variables to set, or with `None` to remove.
+    pub environment: Vec<(&'static str, Option<OsString>)>,
+    pub warnings: Vec<Sentence>,
+}
+
+/// Reads the standard streams of one launch.
+pub trait ConsoleReader: Send {
+    fn read_stdout(&mut self, line: &str, at: Time);
+
+    fn read_stderr(&mut self, line: &str, at: Time);
+
+    fn console(&self) -> &Console;
+
+    /// Lines in the form of the agent's log, which say what its console has shown since the last call.
+    fn take_echo(&mut self, now: Time) -> Vec<u8>;
+
+    /// What stdout lacks of an answer that the agent would have handed over as it exited.
+    fn undelivered(&self, answer: &str) -> Option<String>;
+}
