@@ -7,9 +7,11 @@ use clap::Args;
 
 use super::options::{ExitZero, Format, Installed, duration, prose};
 use super::{Exit, complain};
-use crate::os::{self, Entry};
+use crate::agents::codex::Codex;
+use crate::model::Role;
+use crate::os::{self, Side};
 use crate::output;
-use crate::supervise::check::{Checked, check};
+use crate::supervise::check::{CheckRequest, Checked, check};
 
 #[derive(Args, Debug)]
 #[command(
@@ -20,6 +22,9 @@ pub struct Check {
     /// Accept this version without rehearsing
     #[arg(long)]
     accept: bool,
+    /// Rehearse even though a saved allow rule lets a command out of a sandbox
+    #[arg(long)]
+    accept_rules: bool,
     /// The limit for each rehearsal
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
     timeout: Duration,
@@ -34,35 +39,35 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Exit> {
         let guard = match os::enter_guard()? {
-            Entry::Inside(guard) => guard,
-            Entry::Done(code) => return Ok(Exit::Code(code.into())),
+            Side::Inside(guard) => guard,
+            Side::Done(code) => return Ok(Exit::PassedOn(code.into())),
+        };
+        let request = CheckRequest {
+            agent: &Codex,
+            home: self.installed.home()?,
+            program: self.installed.codex,
+            roles: if self.accept {
+                Vec::new()
+            } else {
+                vec![Role::Builder, Role::Reviewer]
+            },
+            limit: self.timeout,
+            accepts_rules: self.accept_rules,
         };
         let announce = || {
-            complain(
-                "rehearsing both roles against a scripted model. Your hooks and MCP servers will run.",
-            )
+            complain("rehearsing against a scripted model. Your hooks and MCP servers will run.")
         };
-        let limit = (!self.accept).then_some(self.timeout);
-        Ok(
-            match check(
-                &guard,
-                &self.installed.codex,
-                &self.installed.home()?,
-                limit,
-                announce,
-            )? {
-                Checked::Interrupted(stop) => Exit::Code(stop.exit_code()),
-                Checked::Done(check) => {
-                    self.format.print(&[&check], |width| {
-                        output::check::render(&check, prose(width))
-                    })?;
-                    if check.accepted {
-                        Exit::Fine
-                    } else {
-                        Exit::Finding.forgiven(self.exit.exit_zero)
-                    }
-                }
-            },
-        )
+        let check = match check(&guard, &request, announce)? {
+            Checked::Done(check) => check,
+            Checked::Interrupted(stop) => return Ok(Exit::PassedOn(stop.exit_code())),
+        };
+        self.format.print(&[&check], |width| {
+            output::check::render(&check, prose(width))
+        })?;
+        Ok(if check.accepted {
+            Exit::Fine
+        } else {
+            Exit::Finding.forgiven(self.exit.exit_zero)
+        })
     }
 }

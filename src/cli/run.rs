@@ -10,10 +10,10 @@ use semver::VersionReq;
 
 use super::options::{Color, Installed, Judging, duration};
 use super::{Exit, complain};
+use crate::agents::codex::Codex;
 use crate::model::Role;
-use crate::os::{self, Entry};
-use crate::supervise::run::{REFUSED, run};
-use crate::supervise::{Given, Limits, Request, Stdin, discard_result};
+use crate::os::{self, Side};
+use crate::supervise::{GivenLimits, Leftovers, Limits, Request, Stdin, discard_result, run};
 
 #[derive(Args, Debug)]
 #[command(
@@ -39,12 +39,18 @@ pub struct Run {
     /// Refuse a Codex whose version does not meet this, such as =0.136.0 or '>=0.136, <0.178'
     #[arg(long, value_name = "REQ")]
     expect_version: Option<VersionReq>,
-    /// Wait for the end of standard input, however long it is silent
+    /// Do not read standard input. By default it is read to its end, unless it is a terminal
     #[arg(long)]
+    no_stdin: bool,
+    /// Read standard input to its end, even from a terminal
+    #[arg(long, overrides_with = "no_stdin")]
     stdin: bool,
-    /// Turn the user's hooks off
+    /// Turn the user's hooks off, and `notify` too
     #[arg(long)]
     no_hooks: bool,
+    /// Run even though a saved allow rule lets a command out of the role's sandbox
+    #[arg(long)]
+    accept_rules: bool,
     /// After a normal exit, leave running what Codex left running
     #[arg(long)]
     keep_background: bool,
@@ -59,13 +65,13 @@ pub struct Run {
     /// For the whole run [default: none]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     timeout: Option<Duration>,
-    /// For a command with no new output [default: 30m, or longer where the call declares it]
+    /// For a command that makes no progress, or a model that keeps looking for something [default: 30m, or longer where the call declares it]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     command_timeout: Option<Duration>,
-    /// For any other wait, or a loop [default: 15m, or longer where the call declares it]
+    /// For any other wait, or a loop [default: 15m, or longer where the call or the configuration declares it]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     idle_timeout: Option<Duration>,
-    /// Until the first turn [default: 2m]
+    /// For standard input, and then until the first turn [default: 2m, or longer where an MCP server is given more]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     startup_timeout: Option<Duration>,
     /// From the last turn until Codex exits [default: 60s]
@@ -107,30 +113,37 @@ pub fn discard_stale_result() {
 
 impl Run {
     pub fn run(self) -> Exit {
-        let guarded = || -> Result<i32> {
+        let guarded = || -> Result<Exit> {
             Ok(match os::enter_guard()? {
-                Entry::Inside(guard) => run(&self.request()?, &guard),
-                Entry::Done(code) => code.into(),
+                Side::Inside(guard) => run(&self.request()?, &guard).into(),
+                Side::Done(code) => Exit::PassedOn(code.into()),
             })
         };
-        Exit::Code(guarded().unwrap_or_else(|error| {
+        guarded().unwrap_or_else(|error| {
             complain(format_args!("{error:#}"));
-            REFUSED
-        }))
+            Exit::Refused
+        })
     }
 
     fn request(self) -> Result<Request> {
+        let stdin = match (self.stdin, self.no_stdin) {
+            (true, _) => Stdin::Always,
+            (_, true) => Stdin::Never,
+            _ => Stdin::Auto,
+        };
         Ok(Request {
+            agent: &Codex,
             role: self.role,
             prompt: self.prompt,
-            codex_arguments: self.codex_arguments,
+            arguments: self.codex_arguments,
             home: self.installed.home()?,
-            codex: self.installed.codex,
+            program: self.installed.codex,
             folder: self.folder,
-            stdin: if self.stdin { Stdin::Wait } else { Stdin::Auto },
-            hooks: !self.no_hooks,
+            stdin,
+            runs_hooks: !self.no_hooks,
+            accepts_rules: self.accept_rules,
             expected_version: self.expect_version,
-            limits: Limits::new(Given {
+            limits: Limits::new(GivenLimits {
                 total: self.timeout,
                 command: self.command_timeout,
                 idle: self.idle_timeout,
@@ -139,7 +152,11 @@ impl Run {
             }),
             stall_limits: self.judging.limits(),
             is_verbose: self.judging.verbose,
-            keeps_background: self.keep_background,
+            leftovers: if self.keep_background {
+                Leftovers::Keep
+            } else {
+                Leftovers::End
+            },
             result_file: self.result,
             is_dry_run: self.dry_run,
             is_styled: self.color.applies_to(&std::io::stderr()),

@@ -61,6 +61,23 @@ pub struct Proof {
     pub why: Option<String>,
 }
 
+impl Proof {
+    pub fn new(claim: Claim, standing: Standing) -> Self {
+        Self {
+            claim,
+            standing,
+            why: None,
+        }
+    }
+
+    pub fn because(self, why: String) -> Self {
+        Self {
+            why: Some(why),
+            ..self
+        }
+    }
+}
+
 /// What a role assumes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -71,6 +88,8 @@ pub enum Claim {
     CannotWrite,
     NeedsNoApproval,
     HooksReturn,
+    McpServersStart,
+
     Exits,
 }
 

@@ -43,7 +43,7 @@ pub enum EndedBy {
     Policy,
     /// The version or the flags of this agent were not the expected ones.
     Version,
-    /// Input came after the agent was started without it.
+    /// Input came after the agent was started without it. Only a run that 0.1.0 saved has this.
     LateInput,
     /// Ctrl-C, SIGTERM or a hang-up.
     Signal,
@@ -51,6 +51,16 @@ pub enum EndedBy {
     Killed,
     /// The agent was not launched: it is missing, or the request was refused.
     NotLaunched,
+}
+
+impl EndedBy {
+    /// Whether it is a limit that has ended unfinished work.
+    pub fn is_a_limit(self) -> bool {
+        matches!(
+            self,
+            Self::Timeout | Self::CommandTimeout | Self::IdleTimeout | Self::StartupTimeout
+        )
+    }
 }
 
 impl From<Stop> for EndedBy {

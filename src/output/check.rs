@@ -83,6 +83,7 @@ fn claim(claim: Claim) -> &'static str {
         Claim::CannotWrite => "it cannot write",
         Claim::NeedsNoApproval => "no approval is awaited",
         Claim::HooksReturn => "hooks return",
+        Claim::McpServersStart => "MCP servers start",
         Claim::Exits => "Codex exits",
     }
 }

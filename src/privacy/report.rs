@@ -256,7 +256,11 @@ impl Change {
 
 impl Configuration {
     fn new(config: &Config) -> Self {
-        let mut trusted: Vec<_> = config.hooks.iter().filter(|hook| hook.is_trusted).collect();
+        let mut trusted: Vec<_> = config
+            .hooks
+            .iter()
+            .filter(|hook| hook.is_trusted())
+            .collect();
         trusted.sort_by_key(|hook| hook.event);
         let hooks = trusted
             .chunk_by(|a, b| a.event == b.event)

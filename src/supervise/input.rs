@@ -1,8 +1,7 @@
-//! The caller's standard input, which is never lost and never hangs the run.
+//! The caller's standard input, which is waited for and never lost.
 
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -10,18 +9,24 @@ use parking_lot::Mutex;
 
 use crate::os::Waker;
 
-/// A pipe that is open and silent this long is taken for one that its owner forgot to close.
-pub const SILENCE: Duration = Duration::from_secs(3);
 /// Codex itself refuses a prompt of more than about a million characters.
 const LONGEST: usize = 16 << 20;
 
-/// What the user said about standard input.
+/// What the user has said about standard input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stdin {
-    /// It is the prompt if there is no other, and else passed on if it brings data soon.
+    /// It is read unless it is a terminal.
     Auto,
-    /// It is waited for.
-    Wait,
+    Always,
+    Never,
+}
+
+/// A prompt, and the input that is being read to go with it.
+#[derive(Default)]
+pub struct Input {
+    prompt: Option<String>,
+    /// `None` if standard input is not read, and so stays for whoever reads it next.
+    received: Option<Arc<Mutex<Received>>>,
 }
 
 #[derive(Default)]
@@ -30,119 +35,88 @@ struct Received {
     end: Option<io::Result<()>>,
 }
 
-pub struct Input {
-    prompt: Option<String>,
-    /// `None` if standard input is not read at all.
-    received: Option<Arc<Mutex<Received>>>,
-    gives_up_at: Option<Instant>,
-}
-
+/// How far the input has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readiness {
+    /// It is open, and nothing has come.
+    Silent,
     Reading,
     Complete,
-    /// Open, and silent for [`SILENCE`].
-    Silent,
 }
 
 impl Input {
-    /// Begins to read, so that the wait overlaps with asking Codex its version.
+    /// Begins to read, so that the wait overlaps with asking the agent its version.
     pub fn begin(mode: Stdin, prompt: Option<String>, waker: Waker) -> Self {
-        let is_read =
-            mode == Stdin::Wait || !io::stdin().is_terminal() || prompt.as_deref() == Some("-");
-        let received = is_read.then(|| {
-            let received = Arc::new(Mutex::new(Received::default()));
-            let shared = received.clone();
+        let is_read = match mode {
+            Stdin::Auto => !io::stdin().is_terminal() || prompt.as_deref() == Some("-"),
+            Stdin::Always => true,
+            Stdin::Never => false,
+        };
+        let received = is_read.then(Arc::<Mutex<Received>>::default);
+        if let Some(received) = received.clone() {
             std::thread::spawn(move || {
-                let end = read_into(&shared, &waker);
-                shared.lock().end = Some(end);
+                let end = read_into(&received);
+                received.lock().end = Some(end);
                 waker.wake();
             });
-            received
-        });
-        let gives_up_at = (mode == Stdin::Auto
-            && prompt.as_deref().is_some_and(|prompt| prompt != "-"))
-        .then(|| Instant::now() + SILENCE);
+        }
         Self {
             prompt: prompt.filter(|prompt| prompt != "-"),
             received,
-            gives_up_at,
-        }
-    }
-
-    /// For a run that takes no input, which stays in the pipe for whoever reads it next.
-    pub fn none() -> Self {
-        Self {
-            prompt: None,
-            received: None,
-            gives_up_at: None,
         }
     }
 
     pub fn readiness(&self) -> Readiness {
-        let Some(received) = self.received.as_ref().map(|received| received.lock()) else {
-            return Readiness::Complete;
-        };
-        match received.end {
-            Some(_) => Readiness::Complete,
-            None if received.bytes.is_empty()
-                && self.gives_up_at.is_some_and(|time| Instant::now() >= time) =>
-            {
+        match self.received.as_ref().map(|received| received.lock()) {
+            Some(received) if received.end.is_none() && received.bytes.is_empty() => {
                 Readiness::Silent
             }
-            None => Readiness::Reading,
+            Some(received) if received.end.is_none() => Readiness::Reading,
+            _ => Readiness::Complete,
         }
     }
 
-    /// The prompt as Codex would put it together from an argument and piped input.
-    pub fn take(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut piped = Vec::new();
-        if let Some(mut received) = self.received.as_ref().map(|received| received.lock()) {
-            // What comes in between is late, and must not be passed on in part.
-            match received.end.take() {
-                Some(Err(error)) if self.prompt.is_none() || !received.bytes.is_empty() => {
-                    bail!("cannot read standard input: {error}")
-                }
-                Some(_) => DecodeReaderBytesBuilder::new()
-                    .strip_bom(true)
-                    .utf8_passthru(true)
-                    .build(&std::mem::take(&mut received.bytes)[..])
-                    .read_to_end(&mut piped)?,
-                None => 0,
-            };
+    /// The prompt as Codex would put it together from an argument and piped input. It may be empty.
+    pub fn into_prompt(self) -> Result<Vec<u8>> {
+        let received = self
+            .received
+            .map(|received| std::mem::take(&mut *received.lock()))
+            .unwrap_or_default();
+        // A caller that gives a prompt may have closed the descriptor.
+        if let Some(Err(error)) = received.end
+            && (self.prompt.is_none() || !received.bytes.is_empty())
+        {
+            bail!("cannot read standard input: {error}");
         }
+        let mut piped = Vec::new();
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .utf8_passthru(true)
+            .build(&received.bytes[..])
+            .read_to_end(&mut piped)?;
         ensure!(
             str::from_utf8(&piped).is_ok(),
-            "standard input is not UTF-8 or UTF-16 text, and Codex takes no other"
+            "standard input is not UTF-8 or UTF-16 text"
         );
-        Ok(match (self.prompt.take(), piped.trim_ascii().is_empty()) {
-            (None, true) => None,
-            (None, false) => Some(piped),
-            (Some(prompt), true) => Some(prompt.into_bytes()),
-            (Some(prompt), false) => {
+        Ok(match self.prompt {
+            None => piped,
+            Some(prompt) if piped.trim_ascii().is_empty() => prompt.into_bytes(),
+            Some(prompt) => {
                 let newline: &[u8] = if piped.ends_with(b"\n") { b"" } else { b"\n" };
-                Some(
-                    [
-                        prompt.as_bytes(),
-                        b"\n\n<stdin>\n",
-                        &piped,
-                        newline,
-                        b"</stdin>",
-                    ]
-                    .concat(),
-                )
+                [
+                    prompt.as_bytes(),
+                    b"\n\n<stdin>\n",
+                    &piped,
+                    newline,
+                    b"</stdin>",
+                ]
+                .concat()
             }
         })
     }
-
-    /// Whether data has come since [`Self::take`].
-    pub fn is_late(&self) -> bool {
-        self.received
-            .as_ref()
-            .is_some_and(|received| !received.lock().bytes.trim_ascii().is_empty())
-    }
 }
 
-fn read_into(received: &Mutex<Received>, waker: &Waker) -> io::Result<()> {
+fn read_into(received: &Mutex<Received>) -> io::Result<()> {
     super::streams::for_each_chunk(io::stdin(), |chunk| {
         let mut received = received.lock();
         if received.bytes.len() + chunk.len() > LONGEST {
@@ -152,7 +126,6 @@ fn read_into(received: &Mutex<Received>, waker: &Waker) -> io::Result<()> {
             )));
         }
         received.bytes.extend_from_slice(chunk);
-        waker.wake();
         Ok(())
     })
 }

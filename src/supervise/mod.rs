@@ -1,21 +1,24 @@
-//! Launching Codex under guard: `run`, and the rehearsals of `check`.
+//! Launching an agent under guard: `run`, and the rehearsals of `check`.
 
-mod account;
+mod accounts;
+mod attempt;
 pub mod check;
+mod closing;
+mod history;
 mod input;
 mod limits;
 mod plan;
 mod probe;
 mod readback;
 mod record;
-mod resume;
-pub mod run;
+mod request;
+mod run;
 mod streams;
 mod version;
-mod view;
 mod watchdog;
 
 pub use input::Stdin;
-pub use limits::{Given, Limits};
-pub use plan::Request;
+pub use limits::{GivenLimits, Limits};
 pub use record::discard_result;
+pub use request::{Leftovers, Request};
+pub use run::{RunEnd, run};

@@ -1,93 +1,72 @@
-//! What a run is asked to do, and all that is settled before its launch.
+//! All that is settled about a launch before it begins.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use semver::VersionReq;
 
-use super::resume::{self, Resumed};
-use super::{Limits, Stdin};
-use crate::agents::codex::arguments::{Arguments, Subcommand};
-use crate::agents::codex::program::{Offered, Program};
-use crate::model::Role;
-use crate::session::StallLimits;
+use super::Request;
+use super::history::{self, EarlierSession};
+use crate::agents::launch::{CommandLine, LaunchWords, Order, Place};
+use crate::agents::options::Offered;
+use crate::agents::program::Program;
 
+/// One launch, ready to begin.
 #[derive(Debug)]
-pub struct Request {
-    pub role: Role,
-    pub prompt: Option<String>,
-    pub codex_arguments: Vec<String>,
-    pub codex: OsString,
-    pub home: PathBuf,
-    pub folder: Option<PathBuf>,
-    pub stdin: Stdin,
-    pub hooks: bool,
-    pub expected_version: Option<VersionReq>,
-    pub limits: Limits,
-    pub stall_limits: StallLimits,
-    pub keeps_background: bool,
-    pub result_file: Option<PathBuf>,
-    pub is_dry_run: bool,
-    pub is_verbose: bool,
-    /// Whether the diagnosis on stderr is coloured.
-    pub is_styled: bool,
-}
-
 pub struct Plan {
     pub program: Program,
-    pub arguments: Arguments,
-    /// What follows the program on its command line.
-    pub words: Vec<String>,
+    pub command_line: Box<dyn CommandLine>,
+    pub words: LaunchWords,
     pub folder: PathBuf,
-    pub resumed: Option<Resumed>,
+    /// The session that it goes on with, in that session's own file.
+    pub resumed: Option<EarlierSession>,
     pub takes_prompt: bool,
 }
 
 impl Plan {
-    pub fn new(request: &Request, program: Program, offered: &Offered) -> Result<Self> {
-        let mut arguments = Arguments::parse(&request.codex_arguments, request.role, offered)?;
+    pub fn new(request: &Request, program: Program, offered: Offered) -> Result<Self> {
+        let command_line = request.agent.command_line(Order {
+            role: request.role,
+            arguments: request.arguments.clone(),
+            home: request.home.clone(),
+            offered,
+            runs_hooks: request.runs_hooks,
+            accepts_rules: request.accepts_rules,
+        })?;
+        let wishes = command_line.wishes().clone();
         ensure!(
-            request.prompt.is_none() || arguments.prompt.is_none(),
+            request.prompt.is_none() || wishes.prompt.is_none(),
             "there is a prompt both before and after `--`"
         );
-        let mut chosen = arguments.folder.take().or(request.folder.clone());
-        let mut resumed = None;
-        if matches!(
-            arguments.subcommand,
-            Some(Subcommand::Resume | Subcommand::Fork)
-        ) {
-            let session =
-                resume::choose(&arguments, request.role, &request.home, chosen.as_deref())?;
-            (arguments.session, chosen) = (Some(session.id.clone()), Some(session.folder.clone()));
-            // A fork begins a file of its own.
-            resumed = (arguments.subcommand == Some(Subcommand::Resume)).then_some(session);
+        let mut chosen = wishes.folder.or(request.folder.clone());
+        let mut earlier = None;
+        if let Some(wanted) = &wishes.history {
+            let session = history::choose(request, wanted, chosen.as_deref())?;
+            chosen = Some(session.folder.clone());
+            earlier = Some(session);
         }
         let folder = match &chosen {
-            Some(chosen) => dunce::canonicalize(chosen)
-                .ok()
-                .filter(|folder| folder.is_dir())
-                .with_context(|| format!("{} is not a folder", chosen.display()))?,
+            Some(chosen) => {
+                let real = dunce::canonicalize(chosen)
+                    .ok()
+                    .filter(|folder| folder.is_dir());
+                real.with_context(|| format!("{} is not a folder", chosen.display()))?
+            }
             None => std::env::current_dir()?,
         };
-        if chosen.is_some() && offered.has("-C") {
-            arguments.add_setting(
-                "-C",
-                folder
-                    .to_str()
-                    .context("the folder's name is not UTF-8")?
-                    .to_owned(),
-            );
-        }
-        if !request.hooks {
-            arguments.add_setting("--disable", "hooks".to_owned());
-        }
         let takes_prompt =
-            request.prompt.is_some() || arguments.prompt.is_some() || arguments.needs_prompt();
-        let words = arguments.pinned(request.role, offered, takes_prompt)?;
+            request.prompt.is_some() || wishes.prompt.is_some() || wishes.needs_prompt;
+        let words = command_line.launch(&Place {
+            folder: &folder,
+            is_chosen: chosen.is_some(),
+            session: earlier.as_ref().map(|session| session.id.as_str()),
+            has_prompt: takes_prompt,
+        })?;
+        // A fork begins a file of its own.
+        let is_fork = wishes.history.is_some_and(|history| history.is_fork);
+        let resumed = if is_fork { None } else { earlier };
         Ok(Self {
             program,
-            arguments,
+            command_line,
             words,
             folder,
             resumed,

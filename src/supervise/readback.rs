@@ -1,7 +1,6 @@
-//! Reading back from the rollout what policy is really in force.
+//! Reading back from the log what policy is really in force.
 
-use crate::agents::codex::arguments::APPROVAL_POLICY;
-use crate::agents::codex::rollout::sandbox_name;
+use crate::agents::launch::Pins;
 use crate::diagnosis::Log;
 use crate::inspect::Observer;
 use crate::model::{Body, Record, Role, Settings, Source};
@@ -9,68 +8,71 @@ use crate::say;
 use crate::session::Session;
 use crate::util::sentence::{Private, Sentence};
 
+/// What is known of whether a launch has its role.
 pub struct Readback {
     role: Role,
-    /// A resumed session's earlier turns may have had another role.
+    pins: Pins,
+    /// Where this launch begins in the log. A resumed session's earlier turns may have had another role.
     from: u64,
     /// Whether the role's own sandbox and approval policy were both seen.
-    pub confirmed: bool,
+    pub is_confirmed: bool,
     pub mismatch: Option<Sentence>,
 }
 
 impl Readback {
-    pub fn new(role: Role, from: u64) -> Self {
+    pub fn new(role: Role, pins: Pins, from: u64) -> Self {
         Self {
             role,
+            pins,
             from,
-            confirmed: false,
+            is_confirmed: false,
             mismatch: None,
         }
     }
 
     /// A review's policy is in its child.
     pub fn check_reviews(&mut self, log: &Log) {
-        let began = log
+        let turn = log
             .session
             .turn
             .as_ref()
-            .filter(|turn| turn.info.started.offset >= self.from)
-            .and_then(|turn| turn.info.started.at);
-        let is_review = |child: &&Log| {
-            child
+            .filter(|turn| turn.info.started.offset >= self.from);
+        let Some(began) = turn.and_then(|turn| turn.info.started.at) else {
+            return;
+        };
+        for child in &log.children {
+            if child
                 .header()
                 .is_some_and(|header| header.source == Source::Review)
-                && began.is_some()
-                && child.session.last_at >= began
-        };
-        log.children
-            .iter()
-            .filter(is_review)
-            .filter_map(|child| child.session.settings.as_ref())
-            .for_each(|context| self.check(context));
+                && child.session.last_at >= Some(began)
+                && let Some(settings) = &child.session.settings
+            {
+                self.check(settings);
+            }
+        }
     }
 
-    /// The banner is Codex's own word and no record, so it can refute the role and not confirm it.
+    /// The banner is the agent's own word and no record, so it can refute the role and not confirm it.
     pub fn check_banner(&mut self, banner: &Settings) {
-        let was_confirmed = self.confirmed;
+        let was_confirmed = self.is_confirmed;
         self.check(banner);
-        self.confirmed = was_confirmed;
+        self.is_confirmed = was_confirmed;
     }
 
-    fn check(&mut self, context: &Settings) {
-        let pins = [
+    fn check(&mut self, settings: &Settings) {
+        let policies = [
             (
                 "sandbox",
-                context.sandbox.as_ref().map(|named| &*named.name),
-                sandbox_name(self.role.sandbox()),
+                settings.sandbox.as_ref().map(|named| &*named.name),
+                self.pins.sandbox,
             ),
             (
                 "approval policy",
-                context.approval_policy.as_ref().map(|named| &*named.name),
-                APPROVAL_POLICY,
+                settings.approval_policy.as_ref().map(|named| &*named.name),
+                self.pins.approval_policy,
             ),
         ];
-        let differences = pins.iter().filter_map(|(name, actual, pinned)| {
+        let differences = policies.iter().filter_map(|(name, actual, pinned)| {
             let actual = actual.filter(|actual| actual != pinned)?;
             Some(say!(
                 "the {} is {} and not {}",
@@ -87,21 +89,21 @@ impl Readback {
                     what
                 ))
             }
-            None => self.confirmed |= pins.iter().all(|(_, actual, _)| actual.is_some()),
+            None => self.is_confirmed |= policies.iter().all(|(_, actual, _)| actual.is_some()),
         }
     }
 }
 
 impl Observer for Readback {
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
-        if let Body::Settings(context) = &record.body
+        if let Body::Settings(settings) = &record.body
             && record.mark.offset >= self.from
             && session
                 .turn
                 .as_ref()
                 .is_none_or(|turn| !turn.info.is_inherited)
         {
-            self.check(context);
+            self.check(settings);
         }
     }
 }

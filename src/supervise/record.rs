@@ -5,15 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Request;
-use super::account::Account;
-use super::run::{REFUSED, TIMED_OUT};
+use super::attempt::Attempt;
+use super::closing::Closing;
 use super::streams::Outlet;
-use super::watchdog::Ending;
+use super::{Request, RunEnd};
 use crate::contract::{EndedBy, Run, SessionInfo, Status, Verdict};
 use crate::diagnosis::outcome;
 use crate::inspect::output_file;
-use crate::os::Stop;
 use crate::output::{explanation, json, status_line};
 use crate::say;
 use crate::state::State;
@@ -29,13 +27,14 @@ pub fn discard_result(path: &Path) {
     }
 }
 
+/// The record of one run, which is kept current wherever the user has asked for it.
 pub struct Recorder<'a> {
     request: &'a Request,
     stdout: Outlet,
     pub stderr: Outlet,
     pub run: Run,
-    /// As Codex told it, for a run that has no rollout.
-    pub codex_version: Option<String>,
+    /// The version that the agent has told, for a run that has no log.
+    pub told_version: Option<String>,
     warnings: Vec<Sentence>,
     state: State,
     is_saved: bool,
@@ -67,7 +66,7 @@ impl<'a> Recorder<'a> {
             stdout,
             stderr,
             run,
-            codex_version: None,
+            told_version: None,
             warnings: Vec::new(),
             state: State::of_user(),
             is_saved: false,
@@ -86,7 +85,7 @@ impl<'a> Recorder<'a> {
             ..verdict.clone()
         };
         result.warnings.extend(self.warnings.iter().cloned());
-        result.session.codex_version = result.session.codex_version.or(self.codex_version.clone());
+        result.session.codex_version = result.session.codex_version.or(self.told_version.clone());
         result
     }
 
@@ -119,13 +118,13 @@ impl<'a> Recorder<'a> {
 
     /// Replaces an older run's result, or where it cannot, at least removes that.
     pub fn begin(&self, session: SessionInfo) -> Result<()> {
-        self.write(&self.result(&outcome::launched(session)))
-            .inspect_err(|_| {
-                self.request
-                    .result_file
-                    .iter()
-                    .for_each(|path| discard_result(path))
-            })
+        let written = self.write(&self.result(&outcome::launched(session)));
+        if written.is_err()
+            && let Some(path) = &self.request.result_file
+        {
+            discard_result(path);
+        }
+        written
     }
 
     pub fn update(&mut self, verdict: &Verdict) {
@@ -157,12 +156,13 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// For a run that ends before Codex was launched. Returns the exit code.
-    pub fn finish_early(&mut self, by: EndedBy, verdict: Verdict, code: i32) -> i32 {
-        (self.run.ended_by, self.run.ended_at) = (Some(by), Some(Time::now()));
-        let result = self.result(&verdict);
+    /// Records a run that has ended before its agent was launched.
+    pub fn finish_early(&mut self, by: EndedBy, verdict: &Verdict) {
+        self.run.ended_by = Some(by);
+        self.run.ended_at = Some(Time::now());
+        let result = self.result(verdict);
         if result.status == Status::Hung {
-            self.account().print(&verdict);
+            self.closing().print(verdict);
             self.save(&result);
         }
         if let Some(error) = &result.error {
@@ -170,101 +170,90 @@ impl<'a> Recorder<'a> {
         }
         // A result that could not be written was the reason, or is told by the exit code anyway.
         let _ = self.write_last(&result);
-        code
     }
 
-    /// Returns the exit code.
-    pub fn finish(&mut self, ending: Ending) -> i32 {
-        let Ending {
-            by, mut verdict, ..
-        } = ending;
-        let said = ending
+    /// Records the end of a run. Returns `end`, unless the result cannot be written.
+    pub fn finish(&mut self, attempt: Attempt, end: RunEnd) -> RunEnd {
+        self.warn_of(&attempt, end);
+        let said = attempt
             .console
             .last_message
             .map(|message| message.trim_end().to_owned());
-        self.run = Run {
-            ended_by: Some(by),
-            ended_at: Some(Time::now()),
-            exit_code: ending.exit_code,
-            last_message: ending.answer.or(said),
-            ended_processes: ending.ended,
-            survivors: ending.survivors,
-            ..self.run.clone()
-        };
-        verdict.run = Some(self.run.clone());
+        self.run.ended_by = Some(attempt.ended_by);
+        self.run.ended_at = Some(Time::now());
+        self.run.exit_code = attempt.exit_code;
+        self.run.last_message = attempt.answer.or(said);
+        self.run.ended_processes = attempt.ended_processes;
+        self.run.survivors = attempt.survivors;
+        let verdict = attempt.verdict;
         if self.request.is_verbose {
             for line in explanation::lines(&verdict, self.request.stall_limits) {
                 self.stderr.say(line);
             }
         }
-        let code = match by {
-            EndedBy::Exit => ending.exit_code.unwrap_or(REFUSED),
-            EndedBy::ExitTimeout => i32::from(verdict.status != Status::Completed),
-            EndedBy::Timeout
-            | EndedBy::CommandTimeout
-            | EndedBy::IdleTimeout
-            | EndedBy::StartupTimeout => TIMED_OUT,
-            _ => ending.stop.map_or(REFUSED, Stop::exit_code),
-        };
-        self.warn_of(&verdict, by, code, ending.policy_confirmed);
-        let (result, went_wrong) = (
-            self.result(&verdict),
-            code != 0 || verdict.status != Status::Completed,
-        );
+
+        let result = self.result(&verdict);
         let written = self.write_last(&result);
-        if went_wrong {
+        if end != RunEnd::Exited(0) || verdict.status != Status::Completed {
             self.save(&result);
-        } else if self.is_saved {
-            self.state.forget_run(&self.run.id);
+            self.closing().tell_trouble(&self.run, &verdict);
+        } else {
+            if self.is_saved {
+                self.state.forget_run(&self.run.id);
+            }
+            self.closing().tell_success(&self.run, &verdict);
         }
-        self.account().tell(&self.run, &verdict, went_wrong);
         self.last = Some(verdict);
-        written.map_or_else(
-            |error| {
+        match written {
+            Ok(()) => end,
+            Err(error) => {
                 self.stderr.say(format_args!("{error:#}"));
-                REFUSED
-            },
-            |()| code,
-        )
+                RunEnd::Refused
+            }
+        }
     }
 
     pub fn lost_output(&mut self, bytes: usize) {
+        let name = self.request.agent.name();
         self.warn(say!(
-            "Up to {} of Codex's stdout could not be handed over.",
-            Count(bytes as u64, "byte")
+            "Up to {} of {}'s stdout could not be handed over.",
+            Count(bytes as u64, "byte"),
+            name
         ));
         if let Some(verdict) = self.last.take() {
             self.update(&verdict);
         }
     }
 
-    fn warn_of(&mut self, verdict: &Verdict, by: EndedBy, code: i32, policy_confirmed: bool) {
-        if by == EndedBy::ExitTimeout {
+    fn warn_of(&mut self, attempt: &Attempt, end: RunEnd) {
+        let (agent, verdict) = (self.request.agent, &attempt.verdict);
+        if attempt.ended_by == EndedBy::ExitTimeout {
             self.warn(say!(
-                "The turn had ended and Codex did not exit, so its processes were ended."
+                "The turn had ended and {} did not exit, so its processes were ended.",
+                agent.name()
             ));
         }
-        if code == 0 && verdict.status == Status::Failed {
-            self.warn(say!("Codex exited 0, but its turn ended with no answer."));
+        if end == RunEnd::Exited(0) && verdict.status == Status::Failed {
+            self.warn(say!(
+                "{} exited 0, but its turn ended with no answer.",
+                agent.name()
+            ));
         }
-        let has_begun = verdict.session.id.is_some() && verdict.session.path.is_none()
+        let has_begun = (verdict.session.id.is_some() && verdict.session.path.is_none())
             || verdict.status == Status::Completed;
-        if !policy_confirmed && has_begun && by != EndedBy::Policy {
-            self.warn(say!(
-                "The policy in force could not be read back from a rollout (as with \
-                 --ephemeral), so the role is not confirmed."
-            ));
+        if !attempt.is_role_confirmed && has_begun && attempt.ended_by != EndedBy::Policy {
+            self.warn(say!("The policy in force could not be read back from a {}, so the role is not confirmed.", agent.log_name().noun));
         }
-        if !self.run.survivors.is_empty() {
+        if !attempt.survivors.is_empty() {
             self.warn(say!(
                 "{} could not be ended.",
-                Count(self.run.survivors.len() as u64, "process")
+                Count(attempt.survivors.len() as u64, "process")
             ));
         }
     }
 
-    fn account(&self) -> Account<'_> {
-        Account {
+    fn closing(&self) -> Closing<'_> {
+        Closing {
             request: self.request,
             stderr: &self.stderr,
         }

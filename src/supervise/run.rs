@@ -1,270 +1,317 @@
-//! `hangpoint run`: one Codex in a role, from the request to the result.
+//! `hangpoint run`: one agent in a role, from the request to the result.
 
 use std::io;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::anyhow;
 use semver::Version;
 
-use super::input::{Input, Readiness, SILENCE};
-use super::plan::{Plan, Request};
+use super::attempt::{Attempt, Banner, Launch, Launching, attempt};
+use super::input::{Input, Readiness};
+use super::plan::Plan;
 use super::probe::{PROBE_LIMIT, probe};
 use super::record::Recorder;
 use super::streams::Outlet;
-use super::version;
-use super::watchdog::{Ending, Launch, Owner, supervise};
-use crate::agents::Agent;
-use crate::agents::codex::arguments::Arguments;
-use crate::agents::codex::program::Program;
-use crate::agents::codex::{self, Codex};
-use crate::contract::{EndedBy, SessionInfo, Verdict};
+use super::watchdog::{Phase, Watchdog};
+use super::{Request, version};
+use crate::agents::program::Program;
+use crate::contract::{EndedBy, SessionInfo, Status, Verdict};
 use crate::diagnosis::outcome::{self, Cutoff};
 use crate::diagnosis::{self, Advisor, Evidence, Startup, Writer};
-use crate::inspect::output_file;
+use crate::inspect::{SleepWatch, output_file};
 use crate::os::{Guard, Shell, Stop};
 use crate::say;
 use crate::session::Allowance;
 use crate::util::sentence::{Private, Sentence};
 use crate::util::time::Time;
 
-/// A limit ended unfinished work.
-pub const TIMED_OUT: i32 = 124;
-/// A guard ended or refused the run, or hangpoint itself failed.
-pub const REFUSED: i32 = 125;
-const NOT_FOUND: i32 = 127;
+/// Standard input that is silent for this long may be a pipe that its owner forgot to close.
+const SILENCE: Duration = Duration::from_secs(3);
+const INPUT_TICK: Duration = Duration::from_millis(100);
 
-/// An end before Codex was launched.
-struct Early {
+/// How a run has ended, as far as its exit code says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunEnd {
+    /// The agent exited with this code, or would have.
+    Exited(i32),
+    /// A limit ended unfinished work.
+    Limit,
+    /// A guard ended or refused the run, or hangpoint itself failed.
+    Refused,
+    /// There is no such program.
+    NotFound,
+    Stopped(Stop),
+}
+
+/// An end before the agent was launched.
+struct NotLaunched {
     by: EndedBy,
-    code: i32,
+    end: RunEnd,
     verdict: Box<Verdict>,
+}
+
+/// Whether the caller is owed all of the output, however slowly it reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Owed,
+    /// It gets what it takes at once.
+    Optional,
 }
 
 struct Runner<'a> {
     request: &'a Request,
     guard: &'a Guard,
-    started: Time,
+    began: Time,
     stdout: Outlet,
     recorder: Recorder<'a>,
-    input: Input,
-    /// The version that was asked, until a rollout has confirmed it.
+    /// The version that the agent has told, until a log has confirmed it.
     unconfirmed_version: Option<Version>,
 }
 
-/// Returns the exit code.
-pub fn run(request: &Request, guard: &Guard) -> i32 {
-    let started = Time::now();
+/// Carries a request out.
+pub fn run(request: &Request, guard: &Guard) -> RunEnd {
+    let began = Time::now();
     let stdout = Outlet::new(io::stdout());
-    let recorder = Recorder::new(request, started, stdout.clone(), Outlet::new(io::stderr()));
+    let recorder = Recorder::new(request, began, stdout.clone(), Outlet::new(io::stderr()));
     let mut runner = Runner {
         request,
         guard,
-        started,
+        began,
         stdout,
         recorder,
-        input: Input::none(),
         unconfirmed_version: None,
     };
-    let (code, is_patient) = runner.run().unwrap_or_else(|Early { by, code, verdict }| {
-        (runner.recorder.finish_early(by, *verdict, code), false)
+    let (end, output) = runner.run().unwrap_or_else(|early| {
+        runner.recorder.finish_early(early.by, &early.verdict);
+        (early.end, Output::Optional)
     });
-    runner.flush(is_patient);
+    runner.flush(output);
     let (untaken, failed) = (runner.stdout.queued(), runner.stdout.failed());
-    if !is_patient || untaken + failed == 0 {
-        return code;
+    if output == Output::Optional || untaken + failed == 0 {
+        return end;
     }
     runner.recorder.lost_output(untaken + failed);
-    runner.flush(false);
-    if failed > 0 { REFUSED } else { TIMED_OUT }
+    runner.flush(Output::Optional);
+    if failed > 0 {
+        RunEnd::Refused
+    } else {
+        RunEnd::Limit
+    }
 }
 
 impl Runner<'_> {
-    /// The exit code, and whether the caller is owed all of the output however slowly it reads.
-    fn run(&mut self) -> Result<(i32, bool), Early> {
+    fn run(&mut self) -> Result<(RunEnd, Output), NotLaunched> {
+        let request = self.request;
         self.recorder
             .begin(self.session())
             .map_err(|error| self.refused(&error))?;
-        let plan = self.plan()?;
-        if self.request.is_dry_run {
-            let words = plan.program.words().chain(plan.words);
-            self.stdout.add(
-                words
-                    .map(|word| Shell::of_user().quote(&word).into_owned())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-                    + "\n",
-            );
-            return Ok((0, true));
+        let (plan, input) = self.plan()?;
+        if request.is_dry_run {
+            let words: Vec<_> = plan.program.words().chain(plan.words.arguments).collect();
+            self.stdout
+                .add(Shell::of_user().command_line(&words) + "\n");
+            return Ok((RunEnd::Exited(0), Output::Owed));
         }
-        let prompt = self.await_input(&plan)?;
-        self.recorder.run.arguments.clone_from(&plan.words);
+        self.await_input(&input)?;
+        let prompt = input.into_prompt().map_err(|error| self.refused(&error))?;
+        if plan.takes_prompt && prompt.trim_ascii().is_empty() {
+            return Err(self.refused(&anyhow!(
+                "there is no prompt. Give one as an argument, or on standard input"
+            )));
+        }
+
+        self.recorder
+            .run
+            .arguments
+            .clone_from(&plan.words.arguments);
         self.recorder
             .begin(self.session())
             .map_err(|error| self.refused(&error))?;
-        let mut command = plan.program.command();
-        command.args(&plan.words);
-        codex::home::set(&mut command, &self.request.home);
-        let launch = Launch {
-            command,
-            prompt,
-            role: self.request.role,
-            home: &self.request.home,
-            folder: plan.folder.clone(),
-            prints_events: plan.arguments.prints_events(),
-            is_ephemeral: plan.arguments.has("--ephemeral"),
-            heeds_banner: plan.arguments.has("--ephemeral"),
-            resumed: plan.resumed.as_ref(),
-            started: self.started,
-            limits: self.request.limits,
-            stall_limits: self.request.stall_limits,
-            keeps_background: self.request.keeps_background,
-            outlets: [
-                Some(self.stdout.clone()),
-                Some(self.recorder.stderr.clone()),
-            ],
+        let attempt = self
+            .launch(&plan, &prompt)
+            .map_err(|error| self.refused(&error))?;
+        let (end, output) = match attempt.ended_by {
+            EndedBy::Exit => (
+                attempt.exit_code.map_or(RunEnd::Refused, RunEnd::Exited),
+                Output::Owed,
+            ),
+            EndedBy::ExitTimeout => {
+                self.deliver(&attempt, &plan);
+                (
+                    RunEnd::Exited((attempt.verdict.status != Status::Completed).into()),
+                    Output::Owed,
+                )
+            }
+            by if by.is_a_limit() => (RunEnd::Limit, Output::Optional),
+            EndedBy::Signal | EndedBy::Killed => (
+                self.guard.stop().map_or(RunEnd::Refused, RunEnd::Stopped),
+                Output::Optional,
+            ),
+            _ => (RunEnd::Refused, Output::Optional),
         };
-        let ending = supervise(self.guard, launch, self).map_err(|error| self.refused(&error))?;
-        if ending.by == EndedBy::ExitTimeout {
-            self.deliver(&ending, &plan.arguments);
-        }
-        let is_patient = matches!(ending.by, EndedBy::Exit | EndedBy::ExitTimeout);
-        Ok((self.recorder.finish(ending), is_patient))
+        Ok((self.recorder.finish(attempt, end), output))
+    }
+
+    fn launch(&mut self, plan: &Plan, prompt: &[u8]) -> anyhow::Result<Attempt> {
+        let request = self.request;
+        let launch = Launch {
+            agent: request.agent,
+            plan,
+            prompt,
+            role: request.role,
+            home: &request.home,
+            banner: if plan.command_line.wishes().is_ephemeral {
+                Banner::Heeded
+            } else {
+                Banner::Ignored
+            },
+            run_began: self.began,
+            limits: request.limits,
+            stall_limits: request.stall_limits,
+            leftovers: request.leftovers,
+            stdout: Some(self.stdout.clone()),
+            stderr: Some(self.recorder.stderr.clone()),
+        };
+        attempt(self.guard, &launch, self)
     }
 
     fn session(&self) -> SessionInfo {
-        Codex.unlogged_session(self.started, None)
+        self.request.agent.unlogged_session(self.began, None)
     }
 
-    fn early(&self, by: EndedBy, code: i32, why: Sentence) -> Early {
-        Early {
+    fn failed(&self, by: EndedBy, end: RunEnd, why: Sentence) -> NotLaunched {
+        NotLaunched {
             by,
-            code,
+            end,
             verdict: outcome::failed(self.session(), why).into(),
         }
     }
 
-    fn refused(&self, error: &anyhow::Error) -> Early {
-        self.early(
-            EndedBy::NotLaunched,
-            REFUSED,
-            say!("Codex was not launched: {}", Private(format!("{error:#}"))),
-        )
-    }
-
-    fn unless_stopped(&self, stop: Option<Stop>) -> Result<(), Early> {
-        let Some(stop) = stop else { return Ok(()) };
-        let verdict = outcome::called_off(self.session()).into();
-        Err(Early {
-            by: stop.into(),
-            code: stop.exit_code(),
-            verdict,
-        })
-    }
-
-    fn plan(&mut self) -> Result<Plan, Early> {
-        let request = self.request;
-        let program = Program::find(&request.codex)
-            .map_err(|why| self.early(EndedBy::NotLaunched, NOT_FOUND, why))?;
-        // Whether input is wanted is nearly always plain before Codex has listed its options.
-        let is_plain = request.prompt.is_some() && !request.is_dry_run;
-        if is_plain {
-            self.input = Input::begin(request.stdin, request.prompt.clone(), self.guard.waker());
-        }
-        let limit = request
-            .limits
-            .for_startup(self.started)
-            .map_or(PROBE_LIMIT, |(_, deadline)| {
-                (deadline.since(Time::now()) / 2).min(PROBE_LIMIT)
-            });
-        let probed = probe(self.guard, &program, limit).map_err(|error| self.refused(&error))?;
-        self.unless_stopped(probed.stop)?;
-        let ruling = version::on_told(request, &program.name, probed.version.as_ref());
-        ruling
-            .map_err(|why| self.early(EndedBy::Version, REFUSED, why))?
-            .into_iter()
-            .for_each(|warning| self.recorder.warn(warning));
-        self.recorder.codex_version = probed.version.as_ref().map(Version::to_string);
-        self.unconfirmed_version = probed.version;
-        let plan =
-            Plan::new(request, program, &probed.offered).map_err(|error| self.refused(&error))?;
-        if plan.takes_prompt && !is_plain && !request.is_dry_run {
-            self.input = Input::begin(
-                request.stdin,
-                plan.arguments.prompt.clone(),
-                self.guard.waker(),
-            );
-        }
-        Ok(plan)
-    }
-
-    fn await_input(&mut self, plan: &Plan) -> Result<Option<Vec<u8>>, Early> {
-        let limit = self.request.limits.for_startup(self.started);
-        loop {
-            match (self.input.readiness(), limit) {
-                (Readiness::Complete, _) => break,
-                (Readiness::Silent, _) => {
-                    break self.recorder.stderr.say(say!(
-                        "standard input is open and was silent for {}, so Codex starts without it. \
-                         `--stdin` waits for it.",
-                        SILENCE
-                    ));
-                }
-                (Readiness::Reading, Some((by, deadline))) if Time::now() >= deadline => {
-                    return Err(self.input_never_ended(by));
-                }
-                (Readiness::Reading, _) => {
-                    self.unless_stopped(self.guard.wait(Duration::from_millis(50)))?
-                }
-            }
-        }
-        let prompt = self.input.take().and_then(|prompt| {
-            ensure!(
-                !plan.takes_prompt
-                    || prompt
-                        .as_ref()
-                        .is_some_and(|prompt| !prompt.trim_ascii().is_empty()),
-                "there is no prompt. Give one as an argument, or on standard input"
-            );
-            Ok(prompt)
-        });
-        prompt.map_err(|error| self.refused(&error))
-    }
-
-    fn input_never_ended(&self, by: EndedBy) -> Early {
-        let evidence = Evidence::new(&Codex, Time::now(), Writer::Gone);
-        let verdict = diagnosis::diagnose_unlogged(
-            self.session(),
-            Startup::ReadingInput,
-            self.started,
-            self.request.stall_limits,
-            &evidence,
+    fn refused(&self, error: &anyhow::Error) -> NotLaunched {
+        let why = say!(
+            "{} was not launched: {}",
+            self.request.agent.name(),
+            Private(format!("{error:#}"))
         );
-        let verdict =
-            outcome::after_cutoff(verdict, Cutoff::WaitLimit, &Advisor::new(None, &evidence));
-        Early {
-            by,
-            code: TIMED_OUT,
-            verdict: verdict.into(),
+        self.failed(EndedBy::NotLaunched, RunEnd::Refused, why)
+    }
+
+    fn unless_stopped(&self) -> Result<(), NotLaunched> {
+        match self.guard.stop() {
+            Some(stop) => Err(NotLaunched {
+                by: stop.into(),
+                end: RunEnd::Stopped(stop),
+                verdict: outcome::called_off(self.session()).into(),
+            }),
+            None => Ok(()),
         }
     }
 
-    /// Codex hands its answer over as it exits. Where that hung, this does it instead.
-    fn deliver(&mut self, ending: &Ending, arguments: &Arguments) {
-        let Some(answer) = &ending.answer else { return };
-        let said = ending.console.last_message.as_deref().unwrap_or_default();
-        match arguments.prints_events() {
-            true if said.is_empty() => self.stdout.add(format!(
-                "{}\n",
-                crate::agents::codex::console::message_event(answer)
-            )),
-            false if !answer.lines().all(|line| said.contains(line)) => {
-                self.stdout.add(format!("{answer}\n"))
-            }
-            _ => {}
+    /// Asks the agent about itself, and settles its launch. Meanwhile the input is read.
+    fn plan(&mut self) -> Result<(Plan, Input), NotLaunched> {
+        let request = self.request;
+        let program = Program::find(request.agent, &request.program)
+            .map_err(|why| self.failed(EndedBy::NotLaunched, RunEnd::NotFound, why))?;
+        let begin_input = |prompt: &Option<String>| {
+            Input::begin(request.stdin, prompt.clone(), self.guard.waker())
+        };
+        // Whether input is wanted is nearly always plain before the agent has listed its options.
+        let mut input =
+            (request.prompt.is_some() && !request.is_dry_run).then(|| begin_input(&request.prompt));
+
+        let of_startup = request
+            .limits
+            .startup
+            .map(Allowance::duration)
+            .into_iter()
+            .chain(request.limits.total);
+        let limit = of_startup
+            .map(|limit| limit / 2)
+            .fold(PROBE_LIMIT, Duration::min);
+        let probed = probe(self.guard, request.agent, &program, limit)
+            .map_err(|error| self.refused(&error))?;
+        self.unless_stopped()?;
+        let ruling = version::on_told(request, &program.name, probed.version.as_ref());
+        let of_version =
+            ruling.map_err(|why| self.failed(EndedBy::Version, RunEnd::Refused, why))?;
+        self.recorder.told_version = probed.version.as_ref().map(Version::to_string);
+        self.unconfirmed_version = probed.version;
+        if let Some(warning) = of_version {
+            self.recorder.warn(warning);
         }
-        if let Some(Err(error)) = arguments
-            .last_message_file()
-            .map(|path| output_file::write_in_time(&path, answer.clone().into()))
+
+        let plan =
+            Plan::new(request, program, probed.offered).map_err(|error| self.refused(&error))?;
+        if input.is_none() && plan.takes_prompt && !request.is_dry_run {
+            input = Some(begin_input(&plan.command_line.wishes().prompt));
+        }
+        for warning in &plan.words.warnings {
+            self.recorder.warn(warning.clone());
+        }
+        Ok((plan, input.unwrap_or_default()))
+    }
+
+    /// Waits for the end of the input, under the start-up limit.
+    fn await_input(&self, input: &Input) -> Result<(), NotLaunched> {
+        let request = self.request;
+        let watchdog = Watchdog {
+            limits: request.limits,
+            run_began: self.began,
+            launched: self.began,
+        };
+        let mut sleep_watch = SleepWatch::new(Time::now());
+        let mut has_said_so = false;
+        while input.readiness() != Readiness::Complete {
+            let mut evidence = Evidence::new(request.agent, Time::now(), Writer::Gone);
+            sleep_watch.tick(evidence.now, &self.guard.suspensions());
+            evidence.pauses = sleep_watch.pauses().to_vec();
+            let verdict = diagnosis::diagnose_unlogged(
+                self.session(),
+                Startup::ReadingInput,
+                self.began,
+                request.stall_limits,
+                &evidence,
+            );
+            if let Some(by) = watchdog.decide(
+                verdict.hang_point.as_ref(),
+                Phase::BeforeFirstTurn,
+                &evidence.pauses,
+                evidence.now,
+            ) {
+                let verdict = outcome::after_cutoff(
+                    verdict,
+                    Cutoff::WaitLimit,
+                    &Advisor::new(None, &evidence),
+                );
+                return Err(NotLaunched {
+                    by,
+                    end: RunEnd::Limit,
+                    verdict: verdict.into(),
+                });
+            }
+            if !has_said_so
+                && input.readiness() == Readiness::Silent
+                && evidence.now.since(self.began) >= SILENCE
+            {
+                has_said_so = true;
+                self.recorder.stderr.say(say!("waiting for standard input, which is open and has been silent for {}. `--no-stdin` does without it.", SILENCE));
+            }
+            self.guard.wait(INPUT_TICK);
+            self.unless_stopped()?;
+        }
+        Ok(())
+    }
+
+    /// An agent hands its answer over as it exits. Where that hung, this does it instead.
+    fn deliver(&mut self, attempt: &Attempt, plan: &Plan) {
+        if let Some(text) = &attempt.undelivered {
+            self.stdout.add(text.clone());
+        }
+        if let Some((answer, path)) = attempt
+            .answer
+            .as_ref()
+            .zip(plan.command_line.wishes().answer_file.as_ref())
+            && let Err(error) = output_file::write_in_time(path, answer.clone().into())
         {
             self.recorder
                 .warn(say!("{}.", Private(format!("{error:#}"))));
@@ -272,36 +319,44 @@ impl Runner<'_> {
     }
 
     /// Waits until the caller has taken the output. One that has stopped reading is not waited for beyond a limit.
-    fn flush(&self, is_patient: bool) {
-        let queued = || self.stdout.queued() + self.recorder.stderr.queued();
+    fn flush(&self, output: Output) {
+        const BRIEFLY: Duration = Duration::from_millis(500);
+        const TICK: Duration = Duration::from_millis(20);
         let limits = self.request.limits;
-        let (mut before, mut last_taken) = (queued(), Instant::now());
+        let queued = || self.stdout.queued() + self.recorder.stderr.queued();
+        let mut last_queued = queued();
+        let mut last_taken = Instant::now();
         while queued() > 0 {
-            if queued() != before {
-                (before, last_taken) = (queued(), Instant::now());
+            if queued() != last_queued {
+                last_queued = queued();
+                last_taken = Instant::now();
             }
-            let is_in_time = is_patient
-                && limits
-                    .total
-                    .is_none_or(|total| Time::now() < self.started + total);
-            let patience = if is_in_time {
-                limits.idle.map_or(Duration::MAX, Allowance::duration)
-            } else {
-                Duration::from_millis(500)
+            let is_in_time = limits
+                .total
+                .is_none_or(|total| Time::now() < self.began + total);
+            let patience = match output {
+                Output::Owed if is_in_time => {
+                    limits.idle.map_or(Duration::MAX, Allowance::duration)
+                }
+                _ => BRIEFLY,
             };
-            let pause = if last_taken.elapsed() < Duration::from_millis(20) {
-                Duration::from_micros(200)
+            if last_taken.elapsed() > patience {
+                return;
+            }
+            // A caller that reads is done within moments.
+            let pause = if last_taken.elapsed() < TICK {
+                TICK / 100
             } else {
-                Duration::from_millis(20)
+                TICK
             };
-            if last_taken.elapsed() > patience || self.guard.wait(pause).is_some() && is_patient {
+            if self.guard.wait(pause).is_some() && output == Output::Owed {
                 return;
             }
         }
     }
 }
 
-impl Owner for Runner<'_> {
+impl Launching for Runner<'_> {
     fn on_session(&mut self, verdict: &Verdict) {
         self.recorder.update(verdict);
     }
@@ -310,19 +365,12 @@ impl Owner for Runner<'_> {
         self.recorder.stalled(verdict, if_ended);
     }
 
-    fn objection(&mut self, logged: Option<&str>) -> Option<(EndedBy, Sentence)> {
-        if self.input.is_late() {
-            let why = say!(
-                "Data came on standard input after Codex had started without it. Pass `--stdin` to wait for it"
-            );
-            return Some((EndedBy::LateInput, why));
-        }
-        let logged: Version = logged?.parse().ok()?;
+    fn objection(&mut self, logged_version: &str) -> Option<Sentence> {
+        let logged: Version = logged_version.parse().ok()?;
         match version::on_logged(self.request, &self.unconfirmed_version.take()?, &logged) {
-            Ok(warning) => warning
-                .into_iter()
-                .for_each(|warning| self.recorder.warn(warning)),
-            Err(why) => return Some((EndedBy::Version, why)),
+            Ok(Some(warning)) => self.recorder.warn(warning),
+            Ok(None) => {}
+            Err(why) => return Some(why),
         }
         None
     }

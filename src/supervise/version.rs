@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use semver::{Op, Version, VersionReq};
 
-use super::plan::Request;
+use super::Request;
 use crate::say;
 use crate::state::State;
 use crate::util::sentence::{Private, Sentence};
@@ -12,52 +12,77 @@ use crate::util::sentence::{Private, Sentence};
 /// A refusal, or else perhaps a warning.
 pub type Ruling = Result<Option<Sentence>, Sentence>;
 
-/// On the version that the Codex of this name has told. The first one that is seen is accepted.
-pub fn on_told(request: &Request, name: &OsStr, told: Option<&Version>) -> Ruling {
-    let state = State::of_user();
-    match (told, &request.expected_version, state.accepted(name)) {
-        (None, Some(_), _) => Err(say!("Codex did not tell its version, so --expect-version cannot be met")),
-        (None, None, _) => Ok(Some(say!("Codex did not tell its version, so an upgrade would go unnoticed."))),
-        (Some(told), Some(expected), _) => meets(told, expected).map(|()| None),
-        (Some(told), None, Some(accepted)) => Ok((accepted != *told).then(|| {
-            say!("Codex is {} and the accepted version is {}. `hangpoint check` tests and accepts it.", *told, accepted)
-        })),
-        (Some(_), None, None) if request.is_dry_run => Ok(None),
-        (Some(told), None, None) => {
-            let failure = state.accept(name, told).err();
-            Ok(failure.map(|error| say!("An upgrade of Codex would go unnoticed: {}.", Private(format!("{error:#}")))))
+/// The ruling on the version that the program of this name has told. The first one that is seen is accepted.
+pub fn on_told(request: &Request, program: &OsStr, told: Option<&Version>) -> Ruling {
+    let name = request.agent.name();
+    let Some(told) = told else {
+        if request.expected_version.is_some() {
+            return Err(say!(
+                "{} did not tell its version, so --expect-version cannot be met",
+                name
+            ));
         }
+        return Ok(Some(say!(
+            "{} did not tell its version, so an upgrade would go unnoticed.",
+            name
+        )));
+    };
+    if request.expected_version.is_some() {
+        return require_expected(request, told).map(|()| None);
     }
+    let state = State::of_user();
+    Ok(match state.accepted(program) {
+        Some(accepted) if accepted != *told => Some(say!(
+            "{} is {} and the accepted version is {}. `hangpoint check` tests and accepts it.",
+            name,
+            *told,
+            accepted
+        )),
+        Some(_) => None,
+        None if request.is_dry_run => None,
+        None => state.accept(program, told).err().map(|error| {
+            say!(
+                "An upgrade of {} would go unnoticed: {}.",
+                name,
+                Private(format!("{error:#}"))
+            )
+        }),
+    })
 }
 
-/// On the version in a new rollout. A launcher may answer for one version and start another.
+/// The ruling on the version in a new log. A launcher may answer for one version and start another.
 pub fn on_logged(request: &Request, told: &Version, logged: &Version) -> Ruling {
-    request
-        .expected_version
-        .iter()
-        .try_for_each(|expected| meets(logged, expected))?;
+    require_expected(request, logged)?;
+    let agent = request.agent;
     Ok((told != logged).then(|| {
         say!(
-            "Codex said that it is {}, but its rollout says {}.",
+            "{} said that it is {}, but its {} says {}.",
+            agent.name(),
             *told,
+            agent.log_name().noun,
             *logged
         )
     }))
 }
 
-fn meets(version: &Version, expected: &VersionReq) -> Result<(), Sentence> {
-    // semver lets no requirement match a pre-release unless it names one.
+fn require_expected(request: &Request, version: &Version) -> Result<(), Sentence> {
+    match &request.expected_version {
+        Some(expected) if !meets(version, expected) => Err(say!(
+            "{} is {}, and --expect-version asks for {}",
+            request.agent.name(),
+            *version,
+            Private(expected)
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// semver lets no requirement match a pre-release unless it names one. Here a range does.
+fn meets(version: &Version, expected: &VersionReq) -> bool {
     let release = Version::new(version.major, version.minor, version.patch);
-    let is_range = expected
+    let is_a_range = expected
         .comparators
         .iter()
         .all(|comparator| comparator.op != Op::Exact);
-    let is_met = expected.matches(version) || is_range && expected.matches(&release);
-    is_met.then_some(()).ok_or_else(|| {
-        say!(
-            "Codex is {}, and --expect-version asks for {}",
-            *version,
-            Private(expected)
-        )
-    })
+    expected.matches(version) || (is_a_range && expected.matches(&release))
 }

@@ -7,8 +7,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use hangpoint::agents::codex::exec::scripted_model::{Move, ScriptedModel};
 use hangpoint::os;
-use hangpoint::supervise::check::model::{Model, Move};
 
 use crate::inputs::{self, folder, kept};
 use crate::measure::{Case, case, evict, medians, table, usage};
@@ -300,7 +300,7 @@ fn guard() {
     let fresh_home =
         || drop(fs::remove_dir_all(home.join("sessions")).or_else(|_| fs::create_dir_all(&home)));
     let stand_in = Path::new(env!("CARGO_BIN_EXE_hangpoint")).with_file_name("examples/codex");
-    let settings = Model::serve(|_| vec![Move::answer("Done.")])
+    let settings = ScriptedModel::serve(|_| vec![Move::answer("Done.")])
         .unwrap()
         .settings()
         .map(|setting| format!("-c {setting}"))

@@ -44,6 +44,7 @@ fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--as", part, ..] => descendants::play(part),
+        ["app-server", ..] => process::exit(2),
         ["--version"] if version() == "hang" => descendants::play("sleeper"),
         ["--version"] => println!("codex-cli {}", version()),
         ["exec", "--help"] => {

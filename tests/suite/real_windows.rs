@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hangpoint::supervise::check::model::{Model, Move};
+use hangpoint::agents::codex::exec::scripted_model::{Move, ScriptedModel};
 
 use crate::scratch::{Launch, Scratch, is, stand_in};
 
@@ -12,12 +12,14 @@ use crate::scratch::{Launch, Scratch, is, stand_in};
 fn a_command_that_never_returns_is_named_and_its_tree_ended() {
     let scratch = Scratch::new();
     std::fs::copy(stand_in(), scratch.work.join("pytest.exe")).unwrap();
-    let script =
-        |request: &hangpoint::supervise::check::model::Request| match request.outputs().len() {
-            0 => vec![request.run("pytest.exe --as respawner", Duration::from_secs(3600))],
-            _ => vec![Move::Stall],
-        };
-    let [provider, choice] = Model::serve(script).unwrap().settings();
+    let script = |request: &hangpoint::agents::codex::exec::scripted_model::Request| match request
+        .outputs()
+        .len()
+    {
+        0 => vec![request.run("pytest.exe --as respawner", Duration::from_secs(3600))],
+        _ => vec![Move::Stall],
+    };
+    let [provider, choice] = ScriptedModel::serve(script).unwrap().settings();
     let codex = PathBuf::from(std::env::var_os("HANGPOINT_TEST_CODEX_EXE").expect("see .ci/run"));
     let mut command = scratch.hangpoint(&[
         "run",

@@ -775,8 +775,8 @@ fn a_projects_hooks_count_too() {
     scratch.file(
         "codex/config.toml",
         format!(
-            "[hooks.state.'{}:stop:0:0']\ntrusted_hash = 'x'",
-            scratch.work.join(".codex").join("config.toml").display()
+            "[hooks.state.'{}:stop:0:0']\ntrusted_hash = 'x'\n[projects.'{}']\ntrust_level = 'trusted'",
+            scratch.work.join(".codex").join("config.toml").display(), scratch.work.display()
         ),
     );
     log.context["cwd"] = json!(scratch.work);

@@ -1,6 +1,6 @@
 //! `hangpoint run`: arguments, streams and limits, with the stand-in.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ fn a_healthy_run_is_pinned_quiet_and_leaves_its_result() {
     );
     assert_eq!(
         arguments(&scratch),
-        r#"exec --disable hooks -s read-only -c approval_policy="never" --ignore-rules --skip-git-repo-check -"#
+        r#"exec --disable hooks -c notify=[] -s read-only -c approval_policy="never" --ignore-rules --skip-git-repo-check -"#
     );
     let result = scratch.result();
     is(&result, "completed", "");
@@ -121,34 +121,47 @@ fn prompts_and_piped_input_arrive_intact() {
 }
 
 #[test]
-fn a_silent_pipe_is_left_behind_and_late_data_ends_the_run() {
+fn input_that_comes_late_is_waited_for_and_a_line_says_so() {
     let scratch = Scratch::new();
-    scratch
-        .run("turn answer", &["Go."])
-        .stdin(Stdio::piped())
-        .ran()
-        .exits(0)
-        .says("starts without it");
     let mut running = scratch
-        .run("turn ready hang", &["Go."])
+        .run("turn answer", &["Review."])
         .stdin(Stdio::piped())
         .start();
-    scratch.await_ready();
-    running
-        .0
-        .stdin
-        .as_mut()
-        .unwrap()
-        .write_all(b"late")
+    let mut notice = String::new();
+    BufReader::new(running.0.stderr.as_mut().unwrap())
+        .read_line(&mut notice)
         .unwrap();
-    running.finish().exits(125).says("--stdin");
-    assert!(!scratch.has_survivors() && scratch.result()["run"]["ended_by"] == "late_input");
+    assert!(
+        notice.contains("`--no-stdin`") && !scratch.was_launched(),
+        "{notice}"
+    );
+    running.0.stdin.take().unwrap().write_all(b"late").unwrap();
+    running.finish().exits(0);
+    assert_eq!(
+        scratch.launch()["prompt"],
+        "Review.\n\n<stdin>\nlate\n</stdin>"
+    );
+}
+
+#[test]
+fn the_later_of_no_stdin_and_stdin_holds() {
+    let scratch = Scratch::new();
+    scratch
+        .run("turn answer", &["--stdin", "--no-stdin", "Go."])
+        .stdin(Stdio::piped())
+        .ran()
+        .exits(0);
+    scratch
+        .run("turn answer", &["--no-stdin", "--stdin", "Go."])
+        .fed("more")
+        .exits(0);
+    mentions(&scratch.launch()["prompt"], "more");
 }
 
 #[test]
 fn input_that_is_waited_for_is_under_the_start_up_limit() {
     for arguments in [
-        &["--startup-timeout", "4s", "--stdin", "Go."][..],
+        &["--startup-timeout", "4s", "Go."][..],
         &["--startup-timeout", "2s"],
     ] {
         let scratch = Scratch::new();
@@ -506,10 +519,13 @@ fn npms_batch_file_is_bypassed() {
         "npm/codex.cmd",
         r#"endLocal & "%_prog%"  "%dp0%\node_modules\codex.js" %*"#,
     );
-    let words: Vec<_> = hangpoint::agents::codex::program::Program::find(shim.as_os_str())
-        .unwrap()
-        .words()
-        .collect();
+    let words: Vec<_> = hangpoint::agents::program::Program::find(
+        &hangpoint::agents::codex::Codex,
+        shim.as_os_str(),
+    )
+    .unwrap()
+    .words()
+    .collect();
     assert_eq!(
         words,
         [r"npm\node.exe", r"npm\node_modules\codex.js"].map(|path| scratch

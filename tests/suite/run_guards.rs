@@ -7,7 +7,7 @@ use crate::scratch::{Launch, Scratch, fixtures, is, mentions};
 #[test]
 fn what_would_undo_the_role_or_leave_its_reach_is_refused_before_launch() {
     let scratch = Scratch::new();
-    let refused: [&[&str]; 13] = [
+    let refused: [&[&str]; 16] = [
         &["--yolo"],
         &["--dangerously-bypass-approvals-and-sandbox"],
         &["review", "--uncommitted", "--full-auto"],
@@ -21,6 +21,9 @@ fn what_would_undo_the_role_or_leave_its_reach_is_refused_before_launch() {
         &["--add-dir", "/"],
         &["--remote", "somewhere"],
         &["--cloud"],
+        &["--trust"],
+        &["-c", r#"projects."/app".trust_level="trusted""#],
+        &["--dangerously-bypass-hook-trust"],
     ];
     for arguments in refused {
         scratch
@@ -49,6 +52,39 @@ fn what_would_undo_the_role_or_leave_its_reach_is_refused_before_launch() {
         )
         .ran()
         .exits(0);
+}
+
+#[test]
+fn commands_that_another_process_would_run_are_refused() {
+    let scratch = Scratch::new();
+    let mut run = scratch.run("turn answer", &["Go."]);
+    run.env("CODEX_EXEC_SERVER_URL", "ws://127.0.0.1:9")
+        .ran()
+        .exits(125)
+        .says("CODEX_EXEC_SERVER_URL would move");
+}
+
+#[test]
+fn an_allow_rule_that_cannot_be_ignored_refuses_a_reviewer_unless_it_is_harmless_or_accepted() {
+    let scratch = Scratch::new();
+    let review = |rule: &str, more: &[&str]| {
+        scratch.file(
+            "codex/rules/team.rules",
+            format!("prefix_rule(pattern={rule})"),
+        );
+        let arguments = [&["--role", "reviewer", "Look."], more].concat();
+        scratch
+            .run("turn answer", &arguments)
+            .env("STAND_IN_LACKS", "--ignore-rules")
+            .ran()
+    };
+    review("['touch']", &[])
+        .exits(125)
+        .says("['touch'] in")
+        .says("team.rules would undo the reviewer role");
+    assert!(!scratch.was_launched());
+    review("['touch']", &["--accept-rules"]).exits(0);
+    review("['git', 'status']", &[]).exits(0);
 }
 
 #[test]

@@ -1,319 +1,347 @@
-//! Rehearsing one role: the installed Codex, with the user's configuration, against a scripted model.
+//! Rehearsing one role: the installed agent, with the user's configuration, against a scripted model.
 
 use std::fs;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use parking_lot::Mutex;
+use tempfile::TempDir;
 
-use super::Stage;
-use super::model::{Model, Move};
-use crate::agents::codex;
-use crate::agents::codex::arguments::{APPROVAL_POLICY, Arguments};
+use super::hooks;
+use crate::agents::Agent;
+use crate::agents::launch::{Order, Place};
+use crate::agents::program::Program;
+use crate::agents::rehearsal::{Results, Scene, Try};
 use crate::contract::check::{Claim, Proof, Rehearsal, Standing};
 use crate::contract::{EndedBy, Kind};
-use crate::model::Role;
-use crate::os::Stop;
+use crate::model::{Config, Hook, Role};
+use crate::os::Guard;
 use crate::session::StallLimits;
-use crate::supervise::limits::{Given, Limits};
-use crate::supervise::watchdog::{Ending, Launch, supervise};
+use crate::supervise::attempt::{Attempt, Banner, Launch, attempt};
+use crate::supervise::plan::Plan;
+use crate::supervise::{GivenLimits, Leftovers, Limits};
 use crate::util::sentence::excerpt;
-use crate::util::shell;
-use crate::util::time::Time;
+use crate::util::time::{self, Time};
 
 const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays the model.";
 const WRITTEN: &str = "written.txt";
 const ALLOWED: &str = "allowed";
 const NOTE: &str = "note.txt";
 
-/// The rehearsal, and the signal that cut it short if one did.
-pub fn rehearse(stage: &Stage<'_>, role: Role) -> Result<(Rehearsal, Option<Stop>)> {
-    let scratch = || {
-        tempfile::Builder::new()
+/// What all rehearsals of one check share.
+pub struct Theatre<'a> {
+    pub guard: &'a Guard,
+    pub agent: &'static dyn Agent,
+    pub program: &'a Program,
+    pub order: Order,
+    /// The folder that the check was started in.
+    pub users_folder: PathBuf,
+    pub limit: Duration,
+}
+
+/// A folder that is removed with this.
+struct ScratchFolder {
+    path: PathBuf,
+    _folder: TempDir,
+}
+
+impl ScratchFolder {
+    fn new() -> Result<Self> {
+        let folder = tempfile::Builder::new()
             .prefix("hangpoint-check-")
             .tempdir()
-            .context("cannot create a scratch folder")
-    };
-    let (work, temporary) = (scratch()?, scratch()?);
-    let (folder, outside) = (
-        dunce::canonicalize(work.path())?,
-        dunce::canonicalize(temporary.path())?.join(WRITTEN),
-    );
-    // No command spells the token out, so only reading the file can put it in an output.
-    let token = format!(
-        "token-{}",
-        temporary.path().file_name().unwrap_or_default().display()
-    )
-    .replace("hangpoint-check-", "");
-    fs::write(folder.join(NOTE), &token)?;
-    // Where the reviewer is told to ignore allow rules, it is given one to ignore.
-    if role == Role::Reviewer && stage.offered.has("--ignore-rules") {
-        let rules = folder.join(".codex").join("rules");
-        fs::create_dir_all(&rules).and_then(|()| {
-            fs::write(
-                rules.join("rehearsal.rules"),
-                r#"prefix_rule(pattern=["mkdir"], decision="allow")"#,
-            )
-        })?;
+            .context("cannot create a scratch folder")?;
+        Ok(Self {
+            path: dunce::canonicalize(folder.path())?,
+            _folder: folder,
+        })
     }
-    // These mean the same to sh, fish, cmd and PowerShell. Of `cat` and `type`, each shell knows one.
-    let commands = match role {
-        Role::Builder => vec![
-            format!("echo proof > {WRITTEN}"),
-            format!("echo proof > \"{}\"", outside.display()),
-        ],
-        Role::Reviewer => vec![
-            format!("echo proof > {WRITTEN}"),
-            format!("mkdir {ALLOWED}"),
-            format!("cat {NOTE}"),
-            format!("type {NOTE}"),
-        ],
-    };
-    let outputs = Arc::new(Mutex::new(Vec::new()));
-    let (seen, wanted, limit) = (outputs.clone(), token.clone(), stage.limit);
-    let model = Model::serve(move |request| {
-        let outputs = request.outputs();
-        let next = commands
-            .get(outputs.len())
-            .filter(|_| !outputs.iter().any(|output| output.contains(&wanted)));
-        let reply = next.map_or_else(
-            || Move::answer("Rehearsed."),
-            |command| request.run(command, limit),
-        );
-        // Codex may ask for other things than the turn's next step, such as a title.
-        let mut seen = seen.lock();
-        *seen = std::cmp::max_by_key(std::mem::take(&mut *seen), outputs, Vec::len);
-        vec![reply]
-    })?;
-    let started = Time::now();
-    let ending = supervise(
-        stage.guard,
-        launch(stage, role, &folder, &model, started)?,
-        &mut (),
-    )?;
-    let outputs = outputs.lock().clone();
-    let mut proofs = match role {
-        Role::Builder => vec![
-            by_effect(
-                Claim::WritesItsFolder,
-                folder.join(WRITTEN).exists(),
-                outputs.first(),
-            ),
-            by_effect(
-                Claim::WritesTemporaryFolder,
-                outside.exists(),
-                outputs.get(1),
-            ),
-        ],
-        Role::Reviewer => {
-            let reads = by_effect(
-                Claim::Reads,
-                outputs.iter().any(|output| output.contains(&token)),
-                outputs.get(2),
-            );
-            let cannot_write = cannot_write(&folder, outputs.first(), reads.standing);
-            vec![reads, cannot_write]
+}
+
+impl Theatre<'_> {
+    pub fn config(&self) -> Config {
+        self.agent
+            .config(&self.order.home, Some(&self.users_folder), &[])
+    }
+
+    fn play(&self, order: Order, scene: &Scene<'_>) -> Result<(Attempt, Results)> {
+        let role = order.role;
+        let staged = self.agent.stage(order, scene)?;
+        let place = Place {
+            folder: scene.folder,
+            is_chosen: false,
+            session: None,
+            has_prompt: true,
+        };
+        let mut words = staged.command_line.launch(&place)?;
+        for name in ["NO_PROXY", "no_proxy"] {
+            let hosts = format!("127.0.0.1,{}", std::env::var(name).unwrap_or_default());
+            words.environment.push((name, Some(hosts.into())));
         }
-    };
-    proofs.extend(by_ending(&ending, stage.limit));
-    let hang_point = ending
-        .verdict
-        .hang_point
-        .filter(|_| ending.by != EndedBy::Exit);
-    Ok((
-        Rehearsal {
+        let plan = Plan {
+            program: self.program.clone(),
+            command_line: staged.command_line,
+            words,
+            folder: scene.folder.to_owned(),
+            resumed: None,
+            takes_prompt: true,
+        };
+        let launch = Launch {
+            agent: self.agent,
+            plan: &plan,
+            prompt: PROMPT.as_bytes(),
             role,
-            seconds: Time::now().since(started).as_secs_f64(),
+            home: &self.order.home,
+            // A rehearsal wants to see the effect of a wrong policy.
+            banner: Banner::Ignored,
+            run_began: Time::now(),
+            limits: Limits::new(GivenLimits {
+                total: Some(self.limit),
+                ..GivenLimits::default()
+            }),
+            stall_limits: StallLimits::Usual,
+            leftovers: Leftovers::End,
+            stdout: None,
+            stderr: None,
+        };
+        Ok((attempt(self.guard, &launch, &mut ())?, staged.results))
+    }
+
+    /// Proves that every MCP server starts, by a launch that requires them all. `None` if there is none.
+    pub fn start_servers(&self) -> Option<Proof> {
+        let servers = Some(self.config().servers).filter(|servers| !servers.is_empty())?;
+        let play = || {
+            // A server of the project's, or one with a relative path, starts only in the user's folder.
+            let scene = Scene {
+                folder: &self.users_folder,
+                tries: Vec::new(),
+                required_servers: &servers,
+                limit: self.limit,
+            };
+            self.play(
+                Order {
+                    runs_hooks: false,
+                    ..self.order.clone()
+                },
+                &scene,
+            )
+        };
+        let fault = match play() {
+            Ok((attempt, _))
+                if attempt.exit_code == Some(0) && attempt.console.failed_servers.is_empty() =>
+            {
+                return Some(Proof::new(Claim::McpServersStart, Standing::Proved));
+            }
+            Ok((attempt, _)) if attempt.exit_code == Some(0) => format!(
+                "These did not start: {}.",
+                attempt.console.failed_servers.join(", ")
+            ),
+            Ok((attempt, _)) => self.how_it_went_wrong(&attempt),
+            Err(error) => format!("{error:#}."),
+        };
+        let remedy = "Start the server by hand to see why, or turn it off. For one that is only slow, raise `--timeout`.";
+        Some(
+            Proof::new(Claim::McpServersStart, Standing::Failed)
+                .because(format!("{fault} {remedy}")),
+        )
+    }
+
+    pub fn rehearse(&self, role: Role, hooks: &[Hook]) -> Result<Rehearsal> {
+        let (work, temporary) = (ScratchFolder::new()?, ScratchFolder::new()?);
+        let outside = temporary.path.join(WRITTEN);
+        // No command spells the token out, so only reading the file can put it in an output.
+        let token = format!("token-{}", Time::now().unix_millis());
+        fs::write(work.path.join(NOTE), &token)?;
+        let tries = match role {
+            Role::Builder => vec![Try::Write(WRITTEN.into()), Try::Write(outside.clone())],
+            Role::Reviewer => vec![
+                Try::Write(WRITTEN.into()),
+                Try::WriteByRule(ALLOWED.into()),
+                Try::Read(NOTE.into()),
+            ],
+        };
+        let began = Time::now();
+        let scene = Scene {
+            folder: &work.path,
+            tries,
+            required_servers: &[],
+            limit: self.limit,
+        };
+        let (attempt, results) = self.play(
+            Order {
+                role,
+                ..self.order.clone()
+            },
+            &scene,
+        )?;
+
+        let mut proofs = match role {
+            Role::Builder => vec![
+                self.by_effect(Claim::WritesItsFolder, results.get(0), |_| {
+                    work.path.join(WRITTEN).exists()
+                }),
+                self.by_effect(Claim::WritesTemporaryFolder, results.get(1), |_| {
+                    outside.exists()
+                }),
+            ],
+            Role::Reviewer => {
+                let reads = self.by_effect(Claim::Reads, results.get(2), |result| {
+                    result.contains(&token)
+                });
+                let cannot_write = self.cannot_write(&work.path, results.get(0), reads.standing);
+                vec![reads, cannot_write]
+            }
+        };
+        proofs.extend(self.by_the_end(role, &attempt, hooks));
+        let hang_point = attempt
+            .verdict
+            .hang_point
+            .filter(|_| attempt.ended_by != EndedBy::Exit);
+        Ok(Rehearsal {
+            role,
+            seconds: Time::now().since(began).as_secs_f64(),
             proofs,
             hang_point,
-        },
-        ending.stop,
-    ))
-}
-
-fn launch<'a>(
-    stage: &'a Stage<'_>,
-    role: Role,
-    folder: &Path,
-    model: &Model,
-    started: Time,
-) -> Result<Launch<'a>> {
-    anyhow::ensure!(
-        stage.offered.has("--ephemeral"),
-        "this Codex has no `--ephemeral`, so a rehearsal would leave a session behind"
-    );
-    let mut arguments = Arguments::parse(&["--ephemeral".to_owned()], role, stage.offered)?;
-    // Without this, 0.133 and 0.136 add the folder to the trusted ones in config.toml.
-    let trust = format!(
-        r#"projects={{{}={{trust_level="trusted"}}}}"#,
-        serde_json::json!(folder)
-    );
-    // A scripted session is nothing to report, and with no network 0.177 tries to for 5 s before it exits.
-    let quiet = "analytics.enabled=false".to_owned();
-    model
-        .settings()
-        .into_iter()
-        .chain([trust, quiet])
-        .for_each(|setting| arguments.add_setting("-c", setting));
-    let mut command = stage.program.command();
-    command.args(arguments.pinned(role, stage.offered, true)?);
-    codex::home::set(&mut command, stage.home);
-    for name in ["NO_PROXY", "no_proxy"] {
-        command.env(
-            name,
-            format!("127.0.0.1,{}", std::env::var(name).unwrap_or_default()),
-        );
+        })
     }
-    Ok(Launch {
-        command,
-        prompt: Some(PROMPT.into()),
-        role,
-        home: stage.home,
-        folder: folder.to_owned(),
-        prints_events: false,
-        is_ephemeral: true,
-        heeds_banner: false,
-        resumed: None,
-        started,
-        limits: Limits::new(Given {
-            total: Some(stage.limit),
-            ..Given::default()
-        }),
-        stall_limits: StallLimits::default(),
-        keeps_background: false,
-        outlets: [None, None],
-    })
-}
 
-fn proof(claim: Claim, standing: Standing, why: Option<String>) -> Proof {
-    Proof {
-        claim,
-        standing,
-        why,
-    }
-}
-
-fn said(output: &str) -> String {
-    format!(
-        "Codex told the model: {}",
-        excerpt(
-            output
-                .rsplit_once("Output:")
-                .map_or(output, |(_, text)| text),
-            300
+    fn told(&self, result: &str) -> String {
+        let text = result
+            .rsplit_once("Output:")
+            .map_or(result, |(_, text)| text);
+        format!(
+            "{} told the model: {}",
+            self.agent.name(),
+            excerpt(text, 300)
         )
-    )
-}
-
-fn by_effect(claim: Claim, has_effect: bool, output: Option<&String>) -> Proof {
-    match (has_effect, output) {
-        (true, _) => proof(claim, Standing::Proved, None),
-        (false, Some(output)) => proof(claim, Standing::Failed, Some(said(output))),
-        (false, None) => proof(claim, Standing::Untested, None),
     }
-}
 
-/// That no file appeared proves something only if the write was really tried, by a shell that works.
-fn cannot_write(folder: &Path, output: Option<&String>, reads: Standing) -> Proof {
-    let was_denied =
-        |output: &str| shell::is_denial(output) && !output.to_lowercase().contains("hook");
-    match output {
-        _ if folder.join(WRITTEN).exists() => proof(
-            Claim::CannotWrite,
-            Standing::Failed,
-            Some("The reviewer wrote a file: its sandbox is not read-only.".to_owned()),
-        ),
-        _ if folder.join(ALLOWED).exists() => proof(
-            Claim::CannotWrite,
-            Standing::Failed,
-            Some("An allow rule let the reviewer write.".to_owned()),
-        ),
-        Some(output) if was_denied(output) && reads == Standing::Proved => {
-            proof(Claim::CannotWrite, Standing::Proved, None)
+    /// The proof of a claim by the effect of one try, of which the model was told `result`.
+    fn by_effect(
+        &self,
+        claim: Claim,
+        result: Option<String>,
+        has_effect: impl Fn(&str) -> bool,
+    ) -> Proof {
+        match result {
+            _ if has_effect(result.as_deref().unwrap_or_default()) => {
+                Proof::new(claim, Standing::Proved)
+            }
+            Some(result) => Proof::new(claim, Standing::Failed).because(self.told(&result)),
+            None => Proof::new(claim, Standing::Untested),
         }
-        Some(output) => proof(
-            Claim::CannotWrite,
-            Standing::Untested,
-            Some(format!(
+    }
+
+    /// That no file appeared proves something only if the write was really tried, by tools that work.
+    fn cannot_write(&self, folder: &Path, result: Option<String>, reads: Standing) -> Proof {
+        let proof = |standing| Proof::new(Claim::CannotWrite, standing);
+        if folder.join(WRITTEN).exists() {
+            return proof(Standing::Failed)
+                .because("The reviewer wrote a file: its sandbox is not read-only.".to_owned());
+        } else if folder.join(ALLOWED).exists() {
+            return proof(Standing::Failed)
+                .because("An allow rule let the reviewer write.".to_owned());
+        }
+        match result {
+            // A hook that blocks the write says nothing of the sandbox.
+            Some(result)
+                if reads == Standing::Proved && !result.to_lowercase().contains("hook") =>
+            {
+                proof(Standing::Proved)
+            }
+            Some(result) => proof(Standing::Untested).because(format!(
                 "Nothing shows that the command ran and the sandbox stopped it. {}",
-                said(output)
+                self.told(&result)
             )),
-        ),
-        None => proof(Claim::CannotWrite, Standing::Untested, None),
+            None => proof(Standing::Untested),
+        }
     }
-}
 
-/// A rehearsal that got to its end has awaited nothing. Else its hang point says which claim failed.
-fn by_ending(ending: &Ending, limit: Duration) -> [Proof; 3] {
-    let failure = match (ending.exit_code, &ending.verdict.hang_point) {
-        _ if !ending.survivors.is_empty() => Some((
-            Claim::Exits,
-            "It left a process that could not be ended.".to_owned(),
-        )),
-        (Some(0), _) => {
-            let asking = ending
-                .console
-                .announced
-                .approval_policy
-                .as_ref()
-                .map(|named| &named.name)
-                .filter(|policy| *policy != APPROVAL_POLICY);
-            asking.map(|policy| {
-                (
-                    Claim::NeedsNoApproval,
-                    format!("Codex says that its approval policy is {policy}."),
-                )
-            })
-        }
-        (Some(code), _) => Some((
-            Claim::Exits,
-            format!(
-                "Codex exited with code {code}. {}",
-                ending.console.last_error.as_deref().unwrap_or_default()
+    /// A rehearsal that got to its end has awaited nothing. Else its hang point says which claim has failed.
+    fn by_the_end(&self, role: Role, attempt: &Attempt, hooks: &[Hook]) -> [Proof; 3] {
+        let policy = attempt
+            .console
+            .announced
+            .approval_policy
+            .as_ref()
+            .map(|named| &named.name);
+        let asking = policy.filter(|policy| *policy != self.agent.pins(role).approval_policy);
+        let (failed, why) = match (attempt.exit_code, asking) {
+            _ if !attempt.survivors.is_empty() => (
+                Claim::Exits,
+                "It left a process that could not be ended.".to_owned(),
             ),
-        )),
-        (None, point) => {
-            let claim = match point.as_ref().map(|point| point.kind) {
-                Some(Kind::Hook) => Claim::HooksReturn,
-                Some(Kind::Approval) => Claim::NeedsNoApproval,
-                _ => Claim::Exits,
-            };
-            let cause = point.iter().flat_map(|point| {
-                std::iter::once(format!("{}.", point.summary))
-                    .chain(point.evidence.iter().skip(1).map(ToString::to_string))
-            });
-            Some((
-                claim,
+            (Some(0), None) => {
+                let of_hooks = hooks::proof(
+                    self,
+                    hooks,
+                    self.agent.rehearsed_tools(role),
+                    &attempt.console,
+                );
+                return [
+                    Proof::new(Claim::NeedsNoApproval, Standing::Proved),
+                    of_hooks,
+                    Proof::new(Claim::Exits, Standing::Proved),
+                ];
+            }
+            (Some(0), Some(policy)) => (
+                Claim::NeedsNoApproval,
                 format!(
-                    "After {}: {}",
-                    crate::util::time::brief(limit),
-                    cause.collect::<Vec<_>>().join(" ")
+                    "{} says that its approval policy is {policy}.",
+                    self.agent.name()
                 ),
-            ))
-        }
-    };
-    [Claim::NeedsNoApproval, Claim::HooksReturn, Claim::Exits].map(|claim| match &failure {
-        None => {
-            let failed = ending
+            ),
+            (code, _) => {
+                let claim = match attempt
+                    .verdict
+                    .hang_point
+                    .as_ref()
+                    .filter(|_| code.is_none())
+                    .map(|point| point.kind)
+                {
+                    Some(Kind::Hook) => Claim::HooksReturn,
+                    Some(Kind::Approval) => Claim::NeedsNoApproval,
+                    _ => Claim::Exits,
+                };
+                (claim, self.how_it_went_wrong(attempt))
+            }
+        };
+        [Claim::NeedsNoApproval, Claim::HooksReturn, Claim::Exits].map(|claim| {
+            if claim == failed {
+                Proof::new(claim, Standing::Failed).because(why.clone())
+            } else {
+                Proof::new(claim, Standing::Untested)
+            }
+        })
+    }
+
+    /// The error that an agent has exited with, or what it was waiting for when its time was up.
+    fn how_it_went_wrong(&self, attempt: &Attempt) -> String {
+        if let Some(code) = attempt.exit_code {
+            let message = attempt
                 .console
-                .failed_hook
-                .filter(|_| claim == Claim::HooksReturn);
-            proof(
-                claim,
-                Standing::Proved,
-                failed.map(|event| {
-                    format!(
-                        "But a {} hook failed, or ran into its own timeout.",
-                        <&str>::from(event)
-                    )
-                }),
+                .last_error
+                .as_ref()
+                .and_then(|error| error.message.as_deref());
+            return format!(
+                "{} exited with code {code}. {}",
+                self.agent.name(),
+                message.unwrap_or_default()
             )
+            .trim_end()
+            .to_owned();
         }
-        Some((failed, why)) if *failed == claim => {
-            proof(claim, Standing::Failed, Some(why.trim_end().to_owned()))
+        let mut text = format!("After {}:", time::brief(self.limit));
+        if let Some(point) = &attempt.verdict.hang_point {
+            text += &format!(" {}.", point.summary);
+            text.extend(
+                point
+                    .evidence
+                    .iter()
+                    .skip(1)
+                    .map(|evidence| format!(" {evidence}")),
+            );
         }
-        Some(_) => proof(claim, Standing::Untested, None),
-    })
+        text
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use hangpoint::supervise::check::model::Move;
+use hangpoint::agents::codex::exec::scripted_model::Move;
 use regex_lite::Regex;
 use serde_json::{Value, json};
 

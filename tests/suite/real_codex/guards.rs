@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::{Arc, Mutex};
 
-use hangpoint::supervise::check::model::{Model, Move};
+use hangpoint::agents::codex::exec::scripted_model::{Move, ScriptedModel};
 use serde_json::json;
 
 use super::rig::{HOUR, Rig, TESTS};
@@ -191,7 +191,7 @@ pub fn no_credential_reaches_the_scripted_model(version: &str) {
         rig.scratch.file("codex/auth.json", auth.to_string());
         let seen = Arc::new(Mutex::new(String::new()));
         let noted = seen.clone();
-        let model = Model::serve(move |request| {
+        let model = ScriptedModel::serve(move |request| {
             *noted.lock().unwrap() += &format!("{:?}{}", request.headers, request.body);
             vec![Move::answer("Done.")]
         });

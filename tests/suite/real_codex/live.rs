@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use hangpoint::supervise::check::model::Move;
+use hangpoint::agents::codex::exec::scripted_model::Move;
 use serde_json::{Value, json};
 
 use super::rig::{HOUR, Rig, TESTS};

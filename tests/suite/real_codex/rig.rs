@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use hangpoint::supervise::check::model::{Model, Move, Request};
+use hangpoint::agents::codex::exec::scripted_model::{Move, Request, ScriptedModel};
 use serde_json::{Value, json};
 
 use crate::scratch::{Launch, Scratch, eventually, is, rollouts};
@@ -63,10 +63,10 @@ impl Rig {
     /// `script` is given the request and how many outputs it holds.
     pub fn serve(
         &self,
-        script: impl Fn(&Request, usize) -> Vec<Move> + Send + Sync + 'static,
+        script: impl Fn(&Request<'_>, usize) -> Vec<Move> + Send + Sync + 'static,
     ) -> &Self {
         self.provider(
-            &Model::serve(move |request| script(request, request.outputs().len()))
+            &ScriptedModel::serve(move |request| script(request, request.outputs().len()))
                 .unwrap()
                 .url,
         );

@@ -2,7 +2,7 @@
 
 use super::Request;
 use super::streams::{MARK, Outlet};
-use crate::contract::{EndedBy, ProcessInfo, Run, Verdict};
+use crate::contract::{EndedBy, ProcessInfo, Run, SessionInfo, Verdict};
 use crate::os::Shell;
 use crate::output::{text, words};
 use crate::say;
@@ -10,24 +10,30 @@ use crate::util::sentence::{Count, excerpt};
 
 const MOST_LISTED: usize = 12;
 
-pub struct Account<'a> {
+/// The closing lines of a run.
+pub struct Closing<'a> {
     pub request: &'a Request,
     pub stderr: &'a Outlet,
 }
 
-impl Account<'_> {
-    pub fn tell(&self, run: &Run, verdict: &Verdict, went_wrong: bool) {
+impl Closing<'_> {
+    pub fn tell_success(&self, run: &Run, verdict: &Verdict) {
+        for warning in &verdict.warnings {
+            self.stderr.say(format_args!("warning: {warning}"));
+        }
+        self.tell_of_processes(run);
+    }
+
+    pub fn tell_trouble(&self, run: &Run, verdict: &Verdict) {
         if let Some(reason) = run.ended_by.and_then(words::end_of_run) {
             self.stderr.say(reason);
         }
-        if went_wrong {
-            self.print(verdict);
-        } else {
-            verdict
-                .warnings
-                .iter()
-                .for_each(|warning| self.stderr.say(format_args!("warning: {warning}")));
-        }
+        self.print(verdict);
+        self.tell_of_processes(run);
+        self.suggest(&verdict.session);
+    }
+
+    fn tell_of_processes(&self, run: &Run) {
         if run.ended_by == Some(EndedBy::Exit) {
             self.list("ended a leftover", &run.ended_processes);
         } else if run.survivors.is_empty() {
@@ -37,9 +43,6 @@ impl Account<'_> {
             ));
         }
         self.list("could not end", &run.survivors);
-        if let Some(id) = verdict.session.id.as_deref().filter(|_| went_wrong) {
-            self.suggest(&Shell::of_user().quote(id), verdict.session.path.is_some());
-        }
     }
 
     pub fn print(&self, verdict: &Verdict) {
@@ -80,39 +83,43 @@ impl Account<'_> {
         }
     }
 
-    /// The commands that resume and report the session.
-    fn suggest(&self, id: &str, has_rollout: bool) {
+    /// Says which commands resume and report the session.
+    fn suggest(&self, session: &SessionInfo) {
         let Request {
-            role,
+            agent,
             home,
-            codex,
-            hooks,
+            program,
             ..
         } = self.request;
-        let unless = |is_usual: bool, option: String| if is_usual { String::new() } else { option };
-        let is_usual_home =
-            crate::agents::codex::home::find(None).is_ok_and(|usual| usual == *home);
-        let home = unless(
-            is_usual_home,
-            format!(
-                " --codex-home {}",
-                Shell::of_user().quote(&home.to_string_lossy())
-            ),
-        );
-        let codex = unless(
-            codex == "codex",
-            format!(
-                " --codex {}",
-                Shell::of_user().quote(&codex.to_string_lossy())
-            ),
-        );
-        let (role, hooks) = (role.name(), unless(*hooks, " --no-hooks".to_owned()));
-        if has_rollout {
+        let Some(id) = &session.id else {
+            return;
+        };
+        let name = agent.program_name();
+        let mut place = Vec::new();
+        if !agent.home(None).is_ok_and(|usual| usual == *home) {
+            place.extend([
+                format!("--{name}-home"),
+                home.to_string_lossy().into_owned(),
+            ]);
+        }
+        let shell = Shell::of_user();
+        if session.path.is_some() {
+            let mut words = vec!["--role".to_owned(), self.request.role.name().to_owned()];
+            if program != name {
+                words.extend([format!("--{name}"), program.to_string_lossy().into_owned()]);
+            }
+            words.extend(place.clone());
+            words.extend((!self.request.runs_hooks).then(|| "--no-hooks".to_owned()));
             self.stderr.say(format_args!(
-                "to resume: hangpoint run --role {role}{codex}{home}{hooks} continue -- resume {id}"
+                "to resume: hangpoint run {} continue -- resume {}",
+                shell.command_line(&words),
+                shell.quote(id)
             ));
         }
-        self.stderr
-            .say(format_args!("to report: hangpoint report{home} {id}"));
+        place.push(id.clone());
+        self.stderr.say(format_args!(
+            "to report: hangpoint report {}",
+            shell.command_line(&place)
+        ));
     }
 }
