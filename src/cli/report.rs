@@ -13,7 +13,7 @@ use crate::diagnosis::last_steps;
 use crate::inspect::output_file;
 use crate::output::json;
 use crate::output::markdown::Markdown;
-use crate::privacy::report;
+use crate::privacy::report::{self, Commands};
 
 #[derive(Args, Debug)]
 pub struct Report {
@@ -25,7 +25,7 @@ pub struct Report {
     /// Also write the session as a rollout with no content, with its sub-agents' beside it
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     skeleton: Option<PathBuf>,
-    /// Give whole commands, with only known forms of secrets masked. Read the report before you post it
+    /// Give whole commands and the names of all tools, with only known forms of secrets masked. Read the report before you post it
     #[arg(long)]
     include_commands: bool,
     /// Give the same content as JSON
@@ -59,11 +59,12 @@ impl Report {
             .log
             .as_ref()
             .and_then(|log| inspector.config_of(log));
-        let report = report::Report::new(
-            &inspection.verdict,
-            config.as_deref(),
-            self.include_commands,
-        );
+        let commands = if self.include_commands {
+            Commands::Whole
+        } else {
+            Commands::Shapes
+        };
+        let report = report::Report::new(&inspection.verdict, config.as_deref(), commands);
         let write = |out: &mut dyn Write| -> io::Result<()> {
             if self.json {
                 json::write_line(out, &report)

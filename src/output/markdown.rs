@@ -20,8 +20,8 @@ impl Display for Markdown<'_> {
         if report.includes_commands {
             writeln!(
                 f,
-                "> **Read this before posting.** It holds whole commands, in which only known \
-                 forms of secrets are masked.\n"
+                "> **Read this before posting.** It holds whole commands and the names of tools, \
+                 in which only known forms of secrets are masked.\n"
             )?;
         }
         environment(f, report)?;

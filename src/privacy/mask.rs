@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{SENSITIVE, Shared};
+use super::Shared;
 use crate::util::sentence::excerpt;
 
 /// In characters. With this, the longest report stays under GitHub's limit.
@@ -14,6 +14,8 @@ const LONGEST: usize = 1000;
 /// A secret is masked before the cut, so that no cut can hide its form. Beyond this, nothing is shown anyway.
 const SEARCHED: usize = 16 << 10;
 
+/// Parts of the names of flags and variables whose values are secrets.
+const SENSITIVE: &str = "pass|pwd|secret|token|key|auth|cred|cookie|session|signature";
 const VALUE: &str = r#"(?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)+"#;
 
 static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {

@@ -1,14 +1,16 @@
 //! The allow-list: what of a session may be shared.
 //!
-//! Nothing here searches for secrets. A value gets out only if it has the form of an enum, an id, a
-//! version or a tool's name, and [`Shared`] can be made in no other way. The one exception is
-//! [`whole_command`], which the user has to ask for.
+//! Nothing here searches for secrets. A value gets out only if it is on a list, or has the form of
+//! an id or a version, and [`Shared`] can be made in no other way. The exceptions are
+//! [`whole_command`] and [`whole_tool`], which the user has to ask for.
 
 mod mask;
 mod numbers;
+mod programs;
 pub mod report;
 mod shape;
 pub mod stand_in;
+mod tools;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,12 +20,10 @@ pub use numbers::Numbers;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use shape::{command_shape, program};
+pub use tools::{tool, whole_tool};
 
 use crate::util::sentence::{Fragment, WITHHELD, is_plain_version};
 use crate::util::uuid::is_uuid;
-
-/// Parts of the names of flags and variables whose values are secrets.
-const SENSITIVE: &str = "pass|pwd|secret|token|key|auth|cred|cookie|session|signature";
 
 /// Text that may go into a bug report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -47,12 +47,23 @@ impl Shared {
         *self == Self::WITHHELD
     }
 
-    fn only_if(is_allowed: bool, text: &str) -> Self {
-        if is_allowed {
-            Self(text.to_owned().into())
+    /// A text that its caller has found to be allowed.
+    fn copy_of(text: &str) -> Self {
+        Self(text.to_owned().into())
+    }
+
+    /// The text if it passes `is_allowed`, and else the placeholder.
+    fn checked(text: &str, is_allowed: impl Fn(&str) -> bool) -> Self {
+        if is_allowed(text) {
+            Self::copy_of(text)
         } else {
             Self::WITHHELD
         }
+    }
+
+    /// The text if it is on the list, and else the placeholder.
+    fn listed(text: &str, list: &[&str]) -> Self {
+        Self::checked(text, |text| list.contains(&text))
     }
 }
 
@@ -64,7 +75,7 @@ impl fmt::Display for Shared {
 
 /// The id of a session or a turn.
 pub fn id(text: &str) -> Shared {
-    Shared::only_if(is_uuid(text), text)
+    Shared::checked(text, is_uuid)
 }
 
 /// An id that OpenAI's API or Codex made up for a call or another item.
@@ -72,17 +83,28 @@ pub fn item_id(text: &str) -> Shared {
     const PREFIXES: [&str; 10] = [
         "call_", "fc_", "fco_", "ctc_", "ctco_", "msg_", "amsg_", "rs_", "at_", "exec-",
     ];
-    let is_random =
-        |rest: &str| rest.len() <= 64 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let rest = PREFIXES.iter().find_map(|prefix| text.strip_prefix(prefix));
-    Shared::only_if(
-        rest.is_some_and(is_random) || is_uuid(rest.unwrap_or(text)),
-        text,
-    )
+    if is_uuid(text) || rest.is_some_and(is_made_up) {
+        Shared::copy_of(text)
+    } else {
+        Shared::WITHHELD
+    }
+}
+
+/// Whether what follows an id's prefix is a counter or a random string in one of OpenAI's forms.
+/// Another provider may put a tool's name there.
+fn is_made_up(text: &str) -> bool {
+    let consists_of = |test: fn(&u8) -> bool| text.as_bytes().iter().all(test);
+    match text.len() {
+        1..=8 => consists_of(u8::is_ascii_digit),
+        24 => consists_of(u8::is_ascii_alphanumeric),
+        32..=64 => is_uuid(text) || consists_of(u8::is_ascii_hexdigit),
+        _ => false,
+    }
 }
 
 pub fn version(text: &str) -> Shared {
-    Shared::only_if(is_plain_version(text), text)
+    Shared::checked(text, is_plain_version)
 }
 
 /// One of OpenAI's model names. A deployment's or a fine-tune's name is its owner's.
@@ -110,7 +132,7 @@ pub fn model(text: &str) -> Shared {
         + 1;
     match text.match_indices('-').nth(known - 1) {
         Some((end, _)) => Shared(format!("{}-{WITHHELD}", &text[..end]).into()),
-        None => Shared::only_if(true, text),
+        None => Shared::copy_of(text),
     }
 }
 
@@ -125,35 +147,29 @@ pub fn originator(text: &str) -> Shared {
         "Codex Desktop",
         "codex_desktop",
     ];
-    Shared::only_if(KNOWN.contains(&text), text)
+    Shared::listed(text, &KNOWN)
 }
 
 pub fn sandbox(text: &str) -> Shared {
-    Shared::only_if(
-        [
-            "read-only",
-            "workspace-write",
-            "danger-full-access",
-            "external-sandbox",
-        ]
-        .contains(&text),
-        text,
-    )
+    const KNOWN: [&str; 4] = [
+        "read-only",
+        "workspace-write",
+        "danger-full-access",
+        "external-sandbox",
+    ];
+    Shared::listed(text, &KNOWN)
 }
 
 pub fn approval_policy(text: &str) -> Shared {
-    Shared::only_if(
-        [
-            "never",
-            "on-request",
-            "on-failure",
-            "untrusted",
-            "granular",
-            "reject",
-        ]
-        .contains(&text),
-        text,
-    )
+    const KNOWN: [&str; 6] = [
+        "never",
+        "on-request",
+        "on-failure",
+        "untrusted",
+        "granular",
+        "reject",
+    ];
+    Shared::listed(text, &KNOWN)
 }
 
 pub fn error_code(text: &str) -> Shared {
@@ -162,35 +178,7 @@ pub fn error_code(text: &str) -> Shared {
         rate_limit_exceeded flex_unavailable server_overloaded model_not_found internal_server_error unauthorized \
         bad_request invalid_prompt sandbox_error too_many_denials thread_rollback_failed http_connection_failed \
         response_stream_connection_failed response_stream_disconnected response_too_many_failed_attempts other";
-    Shared::only_if(KNOWN.split(' ').any(|code| code == text), text)
-}
-
-/// A tool's name. What stands before it may name an MCP server, which is the user's choice and is left out.
-pub fn tool(text: &str) -> Shared {
-    let prefix = if text.starts_with("mcp__") {
-        "mcp__"
-    } else {
-        ""
-    };
-    match text[prefix.len()..].rsplit_once("__") {
-        Some((_, name)) => Shared(format!("{prefix}server__{}", tool(name)).into()),
-        None if prefix.is_empty() => Shared::only_if(is_name(text, 64), text),
-        None => Shared("mcp__server".into()),
-    }
-}
-
-/// Whether this reads as a name that a person chose, and not as a key, an address or free text.
-fn is_name(text: &str, longest: usize) -> bool {
-    let is_word = |word: &str| {
-        word.len() <= 12 || word.len() <= 24 && word.bytes().all(|byte| byte.is_ascii_alphabetic())
-    };
-    (1..=longest).contains(&text.len())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.+".contains(&byte))
-        && text.split(['_', '-', '.', '+']).all(is_word)
-        && !text.starts_with('-')
-        && !is_uuid(text)
+    Shared::checked(text, |text| KNOWN.split(' ').any(|code| code == text))
 }
 
 #[cfg(test)]
@@ -198,20 +186,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_items_id_gets_out_only_in_one_of_openais_forms() {
+        for id in [
+            "call_0007",
+            "call_Qm3xT9vLp2RkW8aZc5NbY1dH",
+            "fc_0a1b2c3d4e5f60718293a4b5c6d7e8f9",
+        ] {
+            assert_eq!(item_id(id).as_str(), id);
+        }
+        for id in [
+            "call_JaneDoe",
+            "call_ada",
+            "call_acme_billing_get_0000001",
+            "call_",
+        ] {
+            assert!(item_id(id).is_withheld(), "{id}");
+        }
+    }
+
+    #[test]
     fn only_known_forms_get_out() {
         assert_eq!(model("gpt-5.1-codex-max").as_str(), "gpt-5.1-codex-max");
         assert_eq!(model("gpt-5-acme-prod").as_str(), "gpt-5-…");
-        assert_eq!(
-            tool("mcp__acme_billing__lookup").as_str(),
-            "mcp__server__lookup"
-        );
-        assert_eq!(tool("acme__lookup").as_str(), "server__lookup");
         assert_eq!(version("0.146.0-alpha.3").as_str(), "0.146.0-alpha.3");
         let refused = [
             model("acme/llama"),
             version("1.0.0-acme"),
             originator("acme"),
-            tool("a b"),
             item_id("ghp_abc"),
             id("x"),
         ];

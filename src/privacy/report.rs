@@ -9,11 +9,11 @@ use crate::contract::{
 };
 use crate::model::{Config, HookEvent, Platform};
 use crate::os::Activity;
-use crate::privacy::{self, Shared};
+use crate::privacy::{self, Numbers, Shared};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
-/// Of each list that a log or a configuration can make long.
+/// How many items a report keeps of each list that its input can make long.
 const MOST: usize = 10;
 
 /// A diagnosis that is safe to share. `…` stands for what was left out.
@@ -34,7 +34,7 @@ pub struct Report {
     /// What ended a session that `hangpoint run` launched.
     pub ended_by: Option<EndedBy>,
     pub warnings: Vec<Shared>,
-    /// Whether commands are whole, and so have to be read before they are posted.
+    /// Whether commands and the names of tools are whole, and so have to be read before they are posted.
     pub includes_commands: bool,
 }
 
@@ -128,55 +128,98 @@ pub struct Hooks {
     pub without_timeout: usize,
 }
 
+/// How much of a command, and of a tool's name, a report shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commands {
+    /// Only what is on the allow-list.
+    Shapes,
+    /// All but known forms of secrets.
+    Whole,
+}
+
+/// The maker of one report's commands and tools. Equal unknown tools get equal numbers from it.
+struct Calls {
+    commands: Commands,
+    numbers: Numbers,
+}
+
 impl Report {
-    pub fn new(verdict: &Verdict, config: Option<&Config>, includes_commands: bool) -> Self {
-        let command = |text: &Option<String>| {
-            text.as_deref().map(if includes_commands {
-                privacy::whole_command
-            } else {
-                privacy::command_shape
-            })
-        };
-        let point = |point: &contract::HangPoint| HangPoint {
-            command: command(&point.command),
-            ..HangPoint::without_command(point)
-        };
-        let step = |step: &contract::StepInfo| Step {
-            at: step.at,
-            seconds: step.seconds,
-            tool: privacy::tool(&step.tool),
-            command: command(&step.command),
-            is_poll: step.is_poll,
-            outcome: step.outcome,
-            exit_code: step.exit_code,
+    pub fn new(verdict: &Verdict, config: Option<&Config>, commands: Commands) -> Self {
+        let mut calls = Calls {
+            commands,
+            numbers: Numbers::default(),
         };
         Self {
             schema: SCHEMA,
             hangpoint_version: env!("CARGO_PKG_VERSION"),
             status: verdict.status,
             session: Session::new(&verdict.session),
-            hang_point: verdict.hang_point.as_ref().map(point),
+            hang_point: verdict
+                .hang_point
+                .as_ref()
+                .map(|point| HangPoint::new(point, &mut calls)),
             error: verdict.error.as_ref().map(|error| Error {
                 summary: Shared::of(&error.summary),
                 code: error.code.as_deref().map(privacy::error_code),
                 resets_at: error.resets_at,
             }),
-            earlier: verdict.earlier[verdict.earlier.len().saturating_sub(MOST)..]
-                .iter()
-                .map(point)
+            earlier: latest(&verdict.earlier)
+                .map(|point| HangPoint::new(point, &mut calls))
                 .collect(),
-            changes: verdict.changes.iter().map(Change::new).collect(),
-            steps: verdict.steps.iter().map(step).collect(),
+            changes: latest(&verdict.changes).map(Change::new).collect(),
+            steps: latest(&verdict.steps)
+                .map(|step| Step::new(step, &mut calls))
+                .collect(),
             configuration: config.map(Configuration::new),
             ended_by: verdict.run.as_ref().and_then(|run| run.ended_by),
             warnings: sentences(&verdict.warnings),
-            includes_commands,
+            includes_commands: commands == Commands::Whole,
         }
     }
 }
 
+/// The last [`MOST`] of a list.
+fn latest<T>(all: &[T]) -> impl Iterator<Item = &T> {
+    all[all.len().saturating_sub(MOST)..].iter()
+}
+
+/// The first [`MOST`] sentences of which a word is left.
 fn sentences(all: &[Sentence]) -> Vec<Shared> {
-    all.iter().take(MOST).map(Shared::of).collect()
+    all.iter()
+        .map(Shared::of)
+        .filter(|sentence| sentence.as_str().contains(char::is_alphanumeric))
+        .take(MOST)
+        .collect()
+}
+
+impl Calls {
+    fn command(&self, text: &str) -> Shared {
+        match self.commands {
+            Commands::Shapes => privacy::command_shape(text),
+            Commands::Whole => privacy::whole_command(text),
+        }
+    }
+
+    fn tool(&mut self, name: &str) -> Shared {
+        match self.commands {
+            Commands::Shapes => privacy::tool(name, &mut self.numbers),
+            Commands::Whole => privacy::whole_tool(name, &mut self.numbers),
+        }
+    }
+}
+
+impl Step {
+    fn new(step: &contract::StepInfo, calls: &mut Calls) -> Self {
+        Self {
+            at: step.at,
+            seconds: step.seconds,
+            tool: calls.tool(&step.tool),
+            command: step.command.as_deref().map(|text| calls.command(text)),
+            is_poll: step.is_poll,
+            outcome: step.outcome,
+            exit_code: step.exit_code,
+        }
+    }
 }
 
 impl Session {
@@ -203,7 +246,7 @@ impl Session {
 }
 
 impl HangPoint {
-    fn without_command(point: &contract::HangPoint) -> Self {
+    fn new(point: &contract::HangPoint, calls: &mut Calls) -> Self {
         let process = |process: &contract::ProcessInfo| Process {
             pid: process.pid,
             parent: process.parent,
@@ -217,8 +260,8 @@ impl HangPoint {
             confidence: point.confidence,
             summary: Shared::of(&point.summary),
             cause: point.cause,
-            tool: point.tool.as_deref().map(privacy::tool),
-            command: None,
+            tool: point.tool.as_deref().map(|name| calls.tool(name)),
+            command: point.command.as_deref().map(|text| calls.command(text)),
             session_id: point.session_id.as_deref().map(privacy::id),
             line: point.line,
             since: point.since,
@@ -228,6 +271,7 @@ impl HangPoint {
             alternatives: point
                 .alternatives
                 .iter()
+                .take(MOST)
                 .map(|other| Alternative {
                     kind: other.kind,
                     why: Shared::of(&other.why),

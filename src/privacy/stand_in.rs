@@ -1,6 +1,7 @@
 //! Stand-ins for commands and results in a skeleton. They hold no content, and are new or the same
 //! to the fold exactly where the originals were.
 
+pub use super::tools::stand_in as tool;
 use super::{Numbers, command_shape};
 use crate::model::{Action, Invocation, Outcome, Output, Printed};
 use crate::session::progress::identity;
@@ -29,17 +30,6 @@ impl TextForm {
             Self::Result
         }
     }
-}
-
-/// A tool's name that is an identifier too.
-pub fn tool(name: &str) -> String {
-    super::tool(name).as_str().replace(WITHHELD, "withheld")
-}
-
-/// The name of an MCP tool without its server, as the end of [`tool`] has it.
-pub fn mcp_tool(name: &str) -> String {
-    let whole = tool(&format!("mcp__server__{}", name.replace(['-', '.'], "_")));
-    whole.rsplit("__").next().unwrap_or_default().to_owned()
 }
 
 /// A command's shape with its number. Where the shape would read otherwise to the fold than the

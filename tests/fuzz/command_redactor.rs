@@ -1,4 +1,4 @@
-//! Whatever surrounds it, a value stays out of a command's shape, and a shape is plain text.
+//! Whatever surrounds it, a name stays out of a command's shape, and a shape is plain text.
 #![no_main]
 
 use hangpoint::privacy::{command_shape, whole_command};
@@ -8,7 +8,7 @@ const SECRET: &str = "Hunter2Hunter2";
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (before, after) = text.split_once('\0').unwrap_or((text, ""));
     if !text.contains("Hunter") {
-        let shape = command_shape(&format!("tool {before} {SECRET} {after}"));
+        let shape = command_shape(&format!("{before}{SECRET} {after}"));
         assert!(!shape.as_str().contains("Hunter"), "{shape}");
     }
     let shape = command_shape(text);
@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         shape
             .as_str()
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || " _-.+=…&|;".contains(c)),
+            .all(|c| c.is_ascii_alphanumeric() || " _-.+=…&|;:/[!".contains(c)),
         "{shape}"
     );
     assert!(!whole_command(text).as_str().contains(char::is_control));

@@ -9,7 +9,7 @@ use hangpoint::diagnosis::{Evidence, Writer, diagnose};
 use hangpoint::inspect::{Observer, Reading, load_stream};
 use hangpoint::model::Record;
 use hangpoint::output::{markdown::Markdown, text};
-use hangpoint::privacy::report::Report;
+use hangpoint::privacy::report::{Commands, Report};
 use hangpoint::session::{Session, StallLimits};
 use hangpoint::util::time::Time;
 
@@ -29,6 +29,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for writer in [Writer::Gone, Writer::Alive(None)] {
         let verdict = diagnose(&log, &Evidence::new(&Codex, Time::now(), writer));
         assert!(!text::render(&verdict, 80).to_string().contains(['\r', '\x07']));
-        assert!(Markdown(&Report::new(&verdict, None, false)).to_string().len() < 65_536);
+        assert!(Markdown(&Report::new(&verdict, None, Commands::Shapes)).to_string().len() < 65_536);
     }
 });

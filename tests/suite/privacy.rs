@@ -142,6 +142,130 @@ proptest! {
     }
 }
 
+/// Everything that `report` writes for a target: the Markdown, the JSON and the skeleton.
+fn shared(scratch: &Scratch, target: &Path) -> String {
+    let markdown = ["report", "-o", "report.md", "--skeleton", "skeleton.jsonl"];
+    scratch.ask_of(&markdown, target).exits(0);
+    scratch
+        .ask_of(&["report", "-o", "report.json", "--json"], target)
+        .exits(0);
+    files_in(&scratch.work)
+}
+
+#[track_caller]
+fn assert_names_nobody(text: &str) {
+    let text = text.to_lowercase();
+    for name in ["jane", "acme"] {
+        assert!(!text.contains(name), "{name} is in {text}");
+    }
+}
+
+#[test]
+fn no_name_of_a_script_a_host_or_a_flag_gets_out() {
+    let cases = [
+        ("./Jane Doe/run.sh", "…"),
+        ("./export_jane_doe_results.py --acme", "….py --…"),
+        ("db7.acme.internal", "…"),
+        (
+            "cargo test --tenant-acme --release",
+            "cargo test --… --release",
+        ),
+        ("node scripts/acme.mjs && git jane", "node ….mjs && git …"),
+        (
+            "Get-AcmeUser -Jane | Select-Object -First 1",
+            "… -… | Select-Object -First …",
+        ),
+    ];
+    for (command, shape) in cases {
+        let (scratch, mut log) = (Scratch::new(), Script::at(0));
+        let cell = format!(
+            "await tools.exec_command({{cmd: {}}}); // acme",
+            json!(command)
+        );
+        log.header().turn().custom("exec", &cell).output("");
+        let path = log.command(command).save(&scratch.home);
+        assert_names_nobody(&shared(&scratch, &path));
+        let report = scratch.ask(&["report", "--json"]).json();
+        assert_eq!(report["hang_point"]["command"], shape);
+    }
+}
+
+#[test]
+fn no_name_of_a_foreign_tool_gets_out_and_its_kind_stays() {
+    let cell = |tool: &str| json!({"type": "custom_tool_call", "name": "exec", "input": format!("await tools.{tool}({{}})")});
+    let cases = [
+        (
+            json!({"name": "mcp__codex_apps__acme_billing_get"}),
+            "mcp__… #1",
+        ),
+        (
+            json!({"name": "jane", "namespace": "mcp__acme"}),
+            "mcp__… #1",
+        ),
+        (json!({"name": "acme__jane"}), "…__… #1"),
+        (json!({"name": "acme__sleep"}), "…__… #1"),
+        (json!({"name": "read_mcp_acme"}), "… #1"),
+        (json!({"name": "acme_deploy", "namespace": "jane"}), "… #1"),
+        (
+            json!({"type": "custom_tool_call", "name": "acme", "input": "jane"}),
+            "… #1",
+        ),
+        (cell("mcp__acme__jane"), "mcp__… #1"),
+        (cell("acme__jane"), "…__… #1"),
+        (cell("acme__apply_patch"), "…__… #1"),
+        (cell("clock__sleep"), "clock__sleep"),
+    ];
+    for (fields, shown) in cases {
+        let (scratch, mut log) = (Scratch::new(), Script::at(0));
+        let mut call = json!({"type": "function_call", "arguments": "{}", "id": "fc_Jane", "call_id": "call_Acme1"});
+        for (key, value) in fields.as_object().unwrap() {
+            call[key] = value.clone();
+        }
+        let path = log.header().turn().item(call).save(&scratch.home);
+        assert_names_nobody(&shared(&scratch, &path));
+        let report = scratch.ask(&["report", "--json"]).json();
+        let skeleton = scratch.ask(&["--json", "skeleton.jsonl"]).json();
+        assert_eq!(report["hang_point"]["tool"], shown);
+        assert_eq!(
+            skeleton["hang_point"]["kind"], report["hang_point"]["kind"],
+            "{fields}"
+        );
+    }
+}
+
+#[test]
+fn unknown_tools_stay_equal_or_different() {
+    let kind_after = |tool_of_round: fn(u32) -> String| {
+        let (scratch, mut log) = (Scratch::new(), Script::at(0));
+        log.header().turn();
+        for round in 0..40 {
+            log.call(&tool_of_round(round), json!({}))
+                .wait(30)
+                .output("no");
+        }
+        assert_skeleton_keeps_the_verdict(&scratch, &log.save(&scratch.home));
+        let verdict = scratch.ask(&["--json", "skeleton.jsonl"]).json();
+        verdict["hang_point"]["kind"].clone()
+    };
+    assert_eq!(kind_after(|_| "mcp__acme__get".to_owned()), "loop");
+    assert_eq!(
+        kind_after(|round| format!("mcp__acme{round}__get")),
+        "model"
+    );
+    assert_eq!(kind_after(|round| format!("acme{round}")), "model");
+}
+
+#[test]
+fn include_commands_shows_scripts_flags_and_tools() {
+    let (scratch, mut log) = (Scratch::new(), Script::at(0));
+    log.header().turn().ran("./export.py --tenant");
+    log.call("mcp__acme__billing_get", json!({}))
+        .save(&scratch.home);
+    let report = scratch.ask(&["report", "--include-commands"]).stdout;
+    assert!(report.contains("./export.py --tenant") && report.contains("mcp__…__billing_get"));
+    assert_names_nobody(&report);
+}
+
 fn assert_skeleton_keeps_the_verdict(scratch: &Scratch, target: &Path) {
     scratch
         .ask_of(&["report", "--skeleton", "skeleton.jsonl"], target)

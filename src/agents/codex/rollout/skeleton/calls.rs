@@ -15,7 +15,8 @@ pub fn call(call: &Call, own_type: &[u8], numbers: &mut Numbers) -> Value {
         let source = cell_source(call, cell, number, numbers);
         return json!({"type": "custom_tool_call", "call_id": id, "name": "exec", "input": source});
     }
-    let name = stand_in::tool(&call.name);
+    let action = call.actions().next().unwrap_or(&Action::Other);
+    let name = stand_in::tool(&call.name, action, numbers);
     let mut arguments = call
         .invocations
         .first()
@@ -67,10 +68,8 @@ fn nested_call(invocation: &Invocation, numbers: &mut Numbers) -> String {
         ));
         arguments = format!("{{...{arguments}, cmd: {command} + computed}}");
     }
-    let call = format!(
-        "tools[{}]({arguments})",
-        json!(stand_in::tool(&invocation.tool))
-    );
+    let tool = stand_in::tool(&invocation.tool, &invocation.action, numbers);
+    let call = format!("tools[{}]({arguments})", json!(tool));
     match invocation.reach {
         Reach::Once => call,
         Reach::Maybe => format!("(computed ? {call} : null)"),

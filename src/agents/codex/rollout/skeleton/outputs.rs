@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::calls::cell_id;
-use crate::model::{Finished, Handle, Outcome, Output, Printed, Work};
+use crate::model::{Action, Finished, Handle, Outcome, Output, Printed, Work};
 pub use crate::privacy::stand_in::TextForm;
 use crate::privacy::{Numbers, stand_in};
 
@@ -88,7 +88,7 @@ pub fn finished(
         }
         Work::Patch => ("patch_apply_end", "FileChange", json!({"status": status})),
         Work::Mcp { tool } => {
-            let tool = stand_in::mcp_tool(tool);
+            let tool = stand_in::tool(tool, &Action::Mcp, numbers);
             let fields = json!({"tool": tool, "invocation": {"tool": tool}, "duration": duration, "result": text});
             ("mcp_tool_call_end", "McpToolCall", fields)
         }
