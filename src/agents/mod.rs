@@ -41,8 +41,11 @@ pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
     /// What a file's name says, if the agent chose that name.
     fn read_name<'a>(&self, file: &'a Path) -> Option<FileName<'a>>;
 
-    /// Whether a file, which need not exist, is the agent's to write. Its folder is canonical.
+    /// Whether a file, which need not exist, is the agent's to write, going by the folders around it.
     fn owns_file(&self, file: &Path) -> bool;
+
+    /// Whether such a file belongs to this home, which may still be empty.
+    fn home_owns_file(&self, home: &Path, file: &Path) -> bool;
 
     /// What to tell a user where no session was found.
     fn no_sessions_hint(&self) -> &'static str;

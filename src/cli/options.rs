@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anstream::AutoStream;
@@ -66,6 +66,11 @@ pub struct Which {
 }
 
 impl Which {
+    /// The home that the user has named, if any.
+    pub fn given_home(&self) -> Option<&Path> {
+        self.home.codex_home.as_deref()
+    }
+
     pub fn target(&self) -> Result<Target> {
         Target::new(&Codex, self.word.as_deref(), self.home.codex_home.clone())
     }

@@ -41,6 +41,9 @@ impl Report {
             self.skeleton.is_none() || self.skeleton != self.output,
             "the report and the skeleton need a file each"
         );
+        for path in self.output.iter().chain(&self.skeleton) {
+            output_file::check(path, self.which.given_home())?;
+        }
         let (inspector, target) = (self.depth.inspector(), self.which.target()?);
         let (mut inspection, beside) = match &self.skeleton {
             Some(path) => inspector.inspect_with_skeleton(&target, path)?,

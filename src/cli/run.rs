@@ -11,6 +11,7 @@ use semver::VersionReq;
 use super::options::{Color, Installed, Judging, duration};
 use super::{Exit, complain};
 use crate::agents::codex::Codex;
+use crate::inspect::output_file;
 use crate::model::Role;
 use crate::os::{self, Side};
 use crate::supervise::{GivenLimits, Leftovers, Limits, Request, Stdin, discard_result, run};
@@ -131,6 +132,9 @@ impl Run {
             (_, true) => Stdin::Never,
             _ => Stdin::Auto,
         };
+        if let Some(path) = &self.result {
+            output_file::check(path, Some(&self.installed.home()?))?;
+        }
         Ok(Request {
             agent: &Codex,
             role: self.role,

@@ -39,6 +39,9 @@ fn turn(text: &str) -> Result<u64, &'static str> {
 
 impl Timeline {
     pub fn run(self) -> Result<Exit> {
+        if let Some(path) = &self.trace {
+            output_file::check(path, self.which.given_home())?;
+        }
         let wanted = if self.all {
             Turns::All
         } else {

@@ -473,6 +473,122 @@ fn no_output_replaces_a_rollout() {
     assert_eq!(fs::read_dir(&scratch.work).unwrap().count(), 1);
 }
 
+/// Asserts that no command writes `path`, given these further arguments.
+#[track_caller]
+fn assert_no_output_goes_to(scratch: &Scratch, path: &Path, arguments: &[&str]) {
+    let log = scratch.file("log.jsonl", &Script::at(0).header().turn().text);
+    let log = log.to_str().unwrap();
+    let before = fs::read(path).ok();
+    for (command, code) in [
+        (&["report", log, "-o"][..], 2),
+        (&["report", log, "--skeleton"], 2),
+        (&["timeline", log, "--trace"], 2),
+        (
+            &[
+                "run", "--role", "builder", "--codex", "missing", "Go.", "--result",
+            ],
+            125,
+        ),
+    ] {
+        let mut command = scratch.hangpoint(command);
+        command
+            .arg(path)
+            .args(arguments)
+            .ran()
+            .exits(code)
+            .says("Codex's own");
+        assert_eq!(fs::read(path).ok(), before, "{}", path.display());
+    }
+}
+
+#[track_caller]
+fn assert_a_report_goes_to(scratch: &Scratch, name: &str) {
+    let log = scratch.file("log.jsonl", &Script::at(0).header().turn().text);
+    let path = scratch.file(name, "");
+    scratch
+        .ask_of(&["report", log.to_str().unwrap(), "-o"], &path)
+        .exits(0);
+    assert!(fs::read_to_string(path).unwrap().contains("What happened"));
+}
+
+#[test]
+fn no_output_goes_into_the_home_in_use_even_before_its_first_session() {
+    let scratch = Scratch::new();
+    for name in [
+        "AGENTS.override.md",
+        "fast.config.toml",
+        "of-a-later-version",
+    ] {
+        assert_no_output_goes_to(&scratch, &scratch.home.join(name), &[]);
+    }
+    for name in ["AGENTS.md", "rules/team.rules", "skills/pdf/SKILL.md"] {
+        let path = scratch.file(&format!("codex/{name}"), "Mine.");
+        assert_no_output_goes_to(&scratch, &path, &[]);
+    }
+    let path = scratch.file("named/prompts/fix.md", "Mine.");
+    assert_no_output_goes_to(&scratch, &path, &["--codex-home", "../named"]);
+}
+
+#[test]
+fn no_output_goes_into_another_home_or_a_projects_folder() {
+    let scratch = Scratch::new();
+    scratch.file("used/session_index.jsonl", "");
+    scratch.file("new/config.toml", "approval_policy = 'never'");
+    Script::at(0).header().save(&scratch.root.join("copied"));
+    for name in [
+        "used/notes.md",
+        "new/AGENTS.md",
+        "copied/rules/team.rules",
+        "work/.codex/config.toml",
+        "codex/worktrees/a1b2/app/.codex/hooks.json",
+    ] {
+        assert_no_output_goes_to(&scratch, &scratch.file(name, "Mine."), &[]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn no_output_reaches_codexs_files_through_a_link() {
+    let scratch = Scratch::new();
+    let link = |name: &str, target: &str| {
+        let path = scratch.root.join(name);
+        std::os::unix::fs::symlink(scratch.root.join(target), &path).unwrap();
+        path
+    };
+    scratch.file("codex/AGENTS.md", "Mine.");
+    scratch.file("dotfiles/project/config.toml", "");
+    let rule = scratch.file("dotfiles/rules/team.rules", "Mine.");
+    for path in [
+        link("to-a-file", "codex/AGENTS.md"),
+        link("to-a-new-file", "codex/AGENTS.override.md"),
+        link("to-the-home", "codex").join("hooks.json"),
+        link("work/.codex", "dotfiles/project").join("config.toml"),
+        link("codex/rules", "dotfiles/rules").join("new.rules"),
+        rule,
+    ] {
+        assert_no_output_goes_to(&scratch, &path, &[]);
+    }
+    assert_a_report_goes_to(&scratch, "dotfiles/report.md");
+}
+
+#[test]
+fn an_output_goes_into_what_only_looks_like_a_home_and_into_a_worktree() {
+    let scratch = Scratch::new();
+    scratch.file("site/config.toml", "title = 'A conference'");
+    scratch.file("site/sessions/keynote.md", "");
+    scratch.file("codex/session_index.jsonl", "");
+    Script::at(0).header().save(&scratch.root.join("downloads"));
+    for name in [
+        "site/AGENTS.md",
+        "site/sessions/report.md",
+        "downloads/report.md",
+        "codex/worktrees/a1b2/app/AGENTS.md",
+        "codex/../report.md",
+    ] {
+        assert_a_report_goes_to(&scratch, name);
+    }
+}
+
 #[test]
 fn the_report_of_a_saved_run_has_its_process_evidence_and_no_command_line() {
     let scratch = Scratch::new();

@@ -88,16 +88,3 @@ pub fn read_name(file: &Path) -> Option<FileName<'_>> {
         local_time: Some(time),
     })
 }
-
-/// Whether a file lies among the sessions of a home, or is one of a home's own.
-pub fn owns_file(file: &Path) -> bool {
-    const OWN: [&str; 4] = ["config.toml", "auth.json", "hooks.json", "history.jsonl"];
-    let is_home = |folder: &Path| folder.ends_with(".codex") || folder.join("config.toml").exists();
-    let is_own_name = OWN.iter().any(|name| file.ends_with(name))
-        || file.extension().is_some_and(|ending| ending == "sqlite");
-    of_rollout(file).is_some_and(is_home)
-        || (is_own_name
-            && file
-                .parent()
-                .is_some_and(|folder| !log_folders(folder).is_empty()))
-}

@@ -5,6 +5,7 @@ pub mod config;
 mod debug_log;
 pub mod exec;
 pub mod home;
+mod own_files;
 mod processes;
 
 mod remedies;
@@ -82,7 +83,11 @@ impl Agent for Codex {
     }
 
     fn owns_file(&self, file: &Path) -> bool {
-        home::owns_file(file)
+        own_files::is_own(file)
+    }
+
+    fn home_owns_file(&self, home: &Path, file: &Path) -> bool {
+        own_files::belongs_to(home, file)
     }
 
     fn no_sessions_hint(&self) -> &'static str {
