@@ -15,7 +15,7 @@ use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Verdict;
+use crate::contract::{Run, Verdict};
 use crate::os;
 use crate::util::atomic;
 use crate::util::sentence::{Fragment, Sentence};
@@ -204,6 +204,12 @@ impl State {
         self.saved(|own| own == id)
             .next()
             .map(SavedRun::into_verdict)
+    }
+
+    /// The runs of this session that were saved, the latest first.
+    pub fn runs_of(&self, id: &str) -> impl Iterator<Item = Run> {
+        self.saved(move |own| own == id)
+            .filter_map(|saved| saved.result.run)
     }
 
     /// The latest saved run of this home that has no log.

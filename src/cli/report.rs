@@ -67,7 +67,13 @@ impl Report {
         } else {
             Commands::Shapes
         };
-        let report = report::Report::new(&inspection.verdict, config.as_deref(), commands);
+        let earlier_runs = inspector.earlier_runs(&inspection.verdict);
+        let report = report::Report::new(
+            &inspection.verdict,
+            &earlier_runs,
+            config.as_deref(),
+            commands,
+        );
         let write = |out: &mut dyn Write| -> io::Result<()> {
             if self.json {
                 json::write_line(out, &report)

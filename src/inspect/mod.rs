@@ -11,6 +11,7 @@ mod monitor;
 pub mod output_file;
 mod pace;
 mod predecessor;
+mod runs;
 pub mod scan;
 mod skeleton;
 mod sleep_watch;

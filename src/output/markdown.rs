@@ -6,9 +6,9 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::words::{label, outcome, setting, span, title};
-use crate::contract::WaitEnd;
+use crate::contract::{Status, WaitEnd};
 use crate::privacy::Shared;
-use crate::privacy::report::{Configuration, HangPoint, Report, Step};
+use crate::privacy::report::{Configuration, HangPoint, Report, RunEnding, Step};
 use crate::util::sentence::Count;
 use crate::util::time::Time;
 
@@ -26,6 +26,11 @@ impl Display for Markdown<'_> {
         }
         environment(f, report)?;
         verdict(f, report)?;
+        list(
+            f,
+            "### How `hangpoint run` ended",
+            report.runs.iter().map(run_ending),
+        )?;
         earlier(f, &report.earlier)?;
         let changes = report.changes.iter().map(|change| {
             format!(
@@ -98,6 +103,9 @@ fn verdict(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     write!(f, "### What happened\n\n**{}.** ", title(report.status))?;
     let Some(point) = &report.hang_point else {
         let Some(error) = &report.error else {
+            if report.status != Status::Completed {
+                return writeln!(f, "No wait and no error were seen.\n");
+            }
             let before = if report.earlier.is_empty() {
                 ""
             } else {
@@ -152,6 +160,13 @@ fn sentence(point: &HangPoint) -> String {
         "{}{tool}{since}{waited} (kind `{kind}`, {confidence} confidence).",
         point.summary
     )
+}
+
+fn run_ending(run: &RunEnding) -> String {
+    match run.ended_at {
+        Some(time) => format!("{}: {}", date(time), run.summary),
+        None => run.summary.to_string(),
+    }
 }
 
 fn earlier(f: &mut Formatter<'_>, points: &[HangPoint]) -> fmt::Result {

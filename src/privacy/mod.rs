@@ -8,6 +8,7 @@ mod mask;
 mod numbers;
 mod programs;
 pub mod report;
+mod run_ending;
 mod shape;
 pub mod stand_in;
 mod tools;

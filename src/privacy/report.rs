@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use super::run_ending::RunEnding;
 use crate::contract::{
-    self, Cause, Confidence, EndedBy, Kind, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
+    self, Cause, Confidence, EndedBy, Kind, Run, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
     Verdict, WaitEnd,
 };
 use crate::model::{Config, HookEvent, Platform};
@@ -33,6 +34,8 @@ pub struct Report {
     pub configuration: Option<Configuration>,
     /// What ended a session that `hangpoint run` launched.
     pub ended_by: Option<EndedBy>,
+    /// How each known run of the session ended, the latest last.
+    pub runs: Vec<RunEnding>,
     pub warnings: Vec<Shared>,
     /// Whether commands and the names of tools are whole, and so have to be read before they are posted.
     pub includes_commands: bool,
@@ -144,7 +147,13 @@ struct Calls {
 }
 
 impl Report {
-    pub fn new(verdict: &Verdict, config: Option<&Config>, commands: Commands) -> Self {
+    /// The report of a verdict. `earlier_runs` are the session's runs before the verdict's own.
+    pub fn new(
+        verdict: &Verdict,
+        earlier_runs: &[Run],
+        config: Option<&Config>,
+        commands: Commands,
+    ) -> Self {
         let mut calls = Calls {
             commands,
             numbers: Numbers::default(),
@@ -172,6 +181,10 @@ impl Report {
                 .collect(),
             configuration: config.map(Configuration::new),
             ended_by: verdict.run.as_ref().and_then(|run| run.ended_by),
+            runs: latest(earlier_runs)
+                .chain(&verdict.run)
+                .map(RunEnding::new)
+                .collect(),
             warnings: sentences(&verdict.warnings),
             includes_commands: commands == Commands::Whole,
         }

@@ -589,6 +589,55 @@ fn an_output_goes_into_what_only_looks_like_a_home_and_into_a_worktree() {
     }
 }
 
+const INTERRUPT: &str = "hangpoint sent Codex the interrupt";
+
+#[test]
+fn the_report_of_a_run_names_the_limit_and_who_sent_the_interrupt() {
+    for (steps, limit) in [
+        ("turn hang", "--idle-timeout"),
+        ("turn hang", "--timeout"),
+        ("turn call=3600000 command hang", "--command-timeout"),
+        ("hang", "--startup-timeout"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.run(steps, &[limit, "2s", "Go."]).ran().exits(124);
+        let markdown = scratch.ask(&["report"]).exits(0).stdout;
+        let json = scratch.ask(&["report", "--json"]).json();
+        for text in [&markdown, json["runs"][0]["summary"].as_str().unwrap()] {
+            assert!(
+                text.contains(&format!("(`{limit}`) fired. {INTERRUPT}")),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_report_of_a_session_that_went_on_still_says_who_interrupted_it() {
+    let scratch = Scratch::new();
+    scratch
+        .run("turn hang", &["--idle-timeout", "1s", "Go."])
+        .ran()
+        .exits(124);
+    let path = &rollouts(&scratch.home)[0];
+    let mut later = Script::live();
+    later.wait(60).turn().done();
+    fs::write(path, fs::read_to_string(path).unwrap() + &later.text).unwrap();
+    let report = scratch.ask(&["report"]).exits(0).stdout;
+    assert!(
+        report.contains("**Completed.**") && report.contains(INTERRUPT),
+        "{report}"
+    );
+}
+
+#[test]
+fn the_report_of_a_run_that_exited_by_itself_claims_no_interrupt() {
+    let scratch = Scratch::new();
+    scratch.run("turn exit=4", &["Go."]).ran().exits(4);
+    let report = scratch.ask(&["report"]).exits(0).stdout;
+    assert!(report.contains("by itself, with code 4") && !report.contains(INTERRUPT));
+}
+
 #[test]
 fn the_report_of_a_saved_run_has_its_process_evidence_and_no_command_line() {
     let scratch = Scratch::new();

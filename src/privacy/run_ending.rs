@@ -1,0 +1,91 @@
+//! How a run ended, in a report's words.
+//!
+//! A log shows hangpoint's interrupt as it shows a user's, so the report has to say who sent it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Shared;
+use crate::contract::{EndedBy, Run};
+use crate::say;
+use crate::util::sentence::Sentence;
+use crate::util::time::Time;
+
+/// The end of one `hangpoint run`.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunEnding {
+    pub ended_by: Option<EndedBy>,
+    pub ended_at: Option<Time>,
+    /// What ended the run, and what hangpoint did to the agent.
+    pub summary: Shared,
+}
+
+impl RunEnding {
+    pub fn new(run: &Run) -> Self {
+        Self {
+            ended_by: run.ended_by,
+            ended_at: run.ended_at,
+            summary: Shared::of(&summary(run)),
+        }
+    }
+}
+
+fn summary(run: &Run) -> Sentence {
+    const INTERRUPTED: &str = "hangpoint sent Codex the interrupt and then ended its processes. \
+        An aborted turn at this time in the log comes from that interrupt, and not from a user's Esc.";
+    const KILLED: &str = "hangpoint ended Codex's processes, with no interrupt.";
+    const ENDED_AFTER_THE_TURN: &str = "The turn was over and Codex did not exit, so hangpoint sent it the interrupt and then \
+        ended its processes.";
+
+    let Some(ended_by) = run.ended_by else {
+        return say!(
+            "No end of the run is recorded: it was still going on, or hangpoint was killed."
+        );
+    };
+    let (reason, action) = match ended_by {
+        EndedBy::Exit => {
+            return match run.exit_code {
+                Some(code) => say!("Codex exited by itself, with code {}.", code),
+                None => say!("Codex exited by itself."),
+            };
+        }
+        EndedBy::NotLaunched => return say!("Codex was missing, or the run was refused."),
+        EndedBy::Timeout => (
+            "The limit on the whole run (`--timeout`) fired.",
+            INTERRUPTED,
+        ),
+        EndedBy::CommandTimeout => (
+            "The limit on a quiet command (`--command-timeout`) fired.",
+            INTERRUPTED,
+        ),
+        EndedBy::IdleTimeout => (
+            "The limit on a wait with no progress (`--idle-timeout`) fired.",
+            INTERRUPTED,
+        ),
+        EndedBy::StartupTimeout => (
+            "The limit on the start-up (`--startup-timeout`) fired.",
+            INTERRUPTED,
+        ),
+        EndedBy::ExitTimeout => (
+            "The limit on the exit (`--exit-timeout`) fired.",
+            ENDED_AFTER_THE_TURN,
+        ),
+        EndedBy::Signal => ("hangpoint got Ctrl-C, SIGTERM or a hang-up.", INTERRUPTED),
+        EndedBy::Killed => (
+            "hangpoint's first process was killed outright.",
+            INTERRUPTED,
+        ),
+        EndedBy::Policy => ("The policy in force was not the role's.", KILLED),
+        EndedBy::Version => (
+            "Codex's version or flags were not the expected ones.",
+            KILLED,
+        ),
+        EndedBy::LateInput => ("Input came after Codex had started without it.", KILLED),
+    };
+    // A run has its arguments from the moment of the launch.
+    if run.arguments.is_empty() {
+        say!("{} Codex had not been launched yet.", reason)
+    } else {
+        say!("{} {}", reason, action)
+    }
+}
