@@ -206,6 +206,15 @@ impl State {
             .map(SavedRun::into_verdict)
     }
 
+    /// The saved result of the run with this id.
+    pub fn saved_run(&self, id: &str) -> Option<Verdict> {
+        let names = self.runs.get_or_init(|| self.list_runs());
+        let name = names
+            .iter()
+            .find(|name| name.split('_').next() == Some(id))?;
+        self.read("runs", name).map(SavedRun::into_verdict)
+    }
+
     /// The runs of this session that were saved, the latest first.
     pub fn runs_of(&self, id: &str) -> impl Iterator<Item = Run> {
         self.saved(move |own| own == id)

@@ -16,6 +16,7 @@ mod live;
 mod needs;
 pub mod outcome;
 mod point;
+mod reworded;
 mod rules;
 mod standing;
 mod steps;
@@ -30,6 +31,8 @@ pub use evidence::{EarlierFile, Evidence, Live, Log, UnreadableChild, Writer, wi
 pub use launched::Launched;
 pub use live::{BlindSpot, Network, Signs, Writing};
 pub use needs::{Needs, WriterSearch, needs_children};
+pub use reworded::reworded;
+pub use standing::slow_exit;
 pub use steps::{describe_step, last_steps};
 pub use unlogged::{Startup, diagnose_unlogged};
 

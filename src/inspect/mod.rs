@@ -11,6 +11,7 @@ mod monitor;
 pub mod output_file;
 mod pace;
 mod predecessor;
+pub mod result_file;
 mod runs;
 pub mod scan;
 mod skeleton;

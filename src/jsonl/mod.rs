@@ -15,3 +15,4 @@ pub use file::{LogFile, read_stream};
 pub use names::{is_compressed, stem};
 pub use reader::{Damage, Reader};
 pub use refusal::{Mangled, NotALog};
+pub use unpack::unpacked;

@@ -664,3 +664,187 @@ fn the_report_of_a_saved_run_has_its_process_evidence_and_no_command_line() {
             && !report.to_string().contains("--as hook")
     );
 }
+
+/// A scratch folder in which a run was ended while a hook blocked it.
+fn after_a_blocked_hook() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.configure_hook("PreToolUse", "pre_tool_use", "codex --as hook");
+    let arguments = ["--idle-timeout", "2s", "Ask Jane."];
+    scratch
+        .run("turn call hook hang", &arguments)
+        .ran()
+        .exits(124);
+    scratch
+}
+
+#[test]
+fn a_result_gives_the_report_and_the_skeleton_of_its_run() {
+    let scratch = after_a_blocked_hook();
+    let result = scratch.root.join("result.json");
+    let of_session = scratch.ask(&["report"]).exits(0).stdout;
+    assert_eq!(
+        scratch.ask_of(&["report"], &result).exits(0).stdout,
+        of_session
+    );
+    assert_names_nobody(&shared(&scratch, &result));
+    let skeleton = scratch.ask(&["--json", "skeleton.jsonl"]).json();
+    assert_eq!(skeleton["session"]["id"], scratch.result()["session"]["id"]);
+
+    // The rollout is found by its id once it has moved.
+    fs::rename(
+        scratch.home.join("sessions"),
+        scratch.home.join("archived_sessions"),
+    )
+    .unwrap();
+    scratch
+        .ask_of(&["report", "--skeleton", "moved.jsonl"], &result)
+        .exits(0);
+    scratch
+        .ask_of(&["report", "../result.json", "-o"], &result)
+        .exits(2)
+        .says("the file that was read");
+}
+
+#[test]
+fn a_result_from_another_machine_gives_a_report_however_it_was_saved() {
+    let result = after_a_blocked_hook().result();
+    let scratch = Scratch::new();
+    let report_of = |bytes: &[u8]| {
+        scratch
+            .ask_of(&["report"], &scratch.file("result.json", bytes))
+            .exits(0)
+            .stdout
+    };
+    let plain = report_of(result.to_string().as_bytes());
+    for expected in [
+        "**Hung.** Codex was waiting for the PreToolUse hook",
+        "`--idle-timeout`",
+        INTERRUPT,
+        "### Processes",
+    ] {
+        assert!(plain.contains(expected), "{expected} is not in {plain}");
+    }
+    assert!(!plain.contains("- …"), "{plain}");
+
+    let pretty = format!("\u{feff}{result:#}\n").replace('\n', "\r\n");
+    let mut sorted = result.clone();
+    sorted.sort_all_objects();
+    let mut at_launch = result.clone();
+    at_launch["status"] = "running".into();
+    for bytes in [
+        pretty.clone().into_bytes(),
+        pretty.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        pretty.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        sorted.to_string().into_bytes(),
+        format!("{at_launch}\n{result}\n").into_bytes(),
+    ] {
+        assert_eq!(report_of(&bytes), plain);
+    }
+    assert_eq!(
+        scratch.hangpoint(&["report", "-"]).fed(pretty).stdout,
+        plain
+    );
+    scratch
+        .ask(&["report", "../result.json", "--skeleton", "skeleton.jsonl"])
+        .exits(2)
+        .says("this result's is not here");
+    assert_eq!(files_in(&scratch.work), "");
+}
+
+/// Puts a name into every text of a result that is no enum and no time, and makes each list long.
+fn tamper(value: &mut Value, key: &str) {
+    const TYPED: [&str; 11] = [
+        "status",
+        "kind",
+        "confidence",
+        "cause",
+        "event",
+        "activity",
+        "outcome",
+        "role",
+        "ended_by",
+        "ended",
+        "field",
+    ];
+    match value {
+        Value::Object(members) => {
+            for (key, member) in members {
+                tamper(member, key);
+            }
+        }
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                tamper(item, key);
+            }
+            *items = items.iter().cycle().take(60).cloned().collect();
+        }
+        Value::String(_)
+            if TYPED.contains(&key) || ["at", "since"].contains(&key) || key.ends_with("_at") => {}
+        Value::String(text) => *text = format!("acme {text} @jane"),
+        _ => {}
+    }
+}
+
+#[test]
+fn nothing_in_a_result_gets_past_the_allow_list() {
+    let mut result = after_a_blocked_hook().result();
+    result["earlier"] = json!([result["hang_point"]]);
+    result["warnings"] = json!(["A warning."]);
+    result["changes"] = json!([{"field": "model", "was": "a", "now": "b"}]);
+    result["error"] = json!({"summary": "a", "message": "b", "code": "c", "advice": ["d"]});
+    tamper(&mut result, "");
+    let mut failed = result.clone();
+    failed["hang_point"] = Value::Null;
+    let scratch = Scratch::new();
+    for result in [result, failed] {
+        let path = scratch.file("result.json", result.to_string());
+        let markdown = scratch.ask_of(&["report"], &path).exits(0).stdout;
+        assert!(markdown.chars().count() < 65_536);
+        assert_names_nobody(&markdown);
+        assert_names_nobody(&scratch.ask_of(&["report", "--json"], &path).exits(0).stdout);
+    }
+}
+
+#[test]
+fn a_result_of_a_run_that_was_never_launched_gives_a_report_and_a_damaged_one_its_cause() {
+    let scratch = Scratch::new();
+    let run = [
+        "run",
+        "--role",
+        "builder",
+        "--codex",
+        "acme",
+        "--result",
+        "result.json",
+        "Go.",
+    ];
+    scratch.ask(&run).exits(127);
+    let report = scratch.ask(&["report", "result.json"]).exits(0).stdout;
+    assert!(
+        report.contains("Codex was missing") && !report.contains(INTERRUPT),
+        "{report}"
+    );
+    assert_names_nobody(&report);
+
+    let text = fs::read_to_string(scratch.work.join("result.json")).unwrap();
+    for (damaged, cause) in [
+        (text[..text.len() / 2].to_owned(), "EOF while parsing"),
+        (
+            text.replace(r#""schema":1"#, r#""schema":2"#),
+            "it has schema 2",
+        ),
+        (
+            text.replace(r#""status":"failed","#, ""),
+            "missing field `status`",
+        ),
+        (
+            text.clone() + &text.replace(r#""id":"2"#, r#""id":"3"#),
+            "more than one run",
+        ),
+    ] {
+        scratch
+            .ask_of(&["report"], &scratch.file("damaged.json", damaged))
+            .exits(2)
+            .says(cause);
+    }
+}
