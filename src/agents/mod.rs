@@ -41,7 +41,7 @@ pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
     /// What a file's name says, if the agent chose that name.
     fn read_name<'a>(&self, file: &'a Path) -> Option<FileName<'a>>;
 
-    /// Whether a file, which need not exist, is the agent's to write, going by the folders around it.
+    /// Whether a file, which need not exist, is the agent's, going by the folders around it.
     fn owns_file(&self, file: &Path) -> bool;
 
     /// Whether such a file belongs to this home, which may still be empty.

@@ -75,7 +75,7 @@ fn text_of(input: impl Read, limit: u64) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// The last verdict of a text. A result that went through a pipe has one for each time it was written.
+/// The last verdict of a text. A result that went through a pipe has one for each write.
 fn parse(text: &str) -> Result<Verdict> {
     let mut last: Option<Value> = None;
     for value in serde_json::Deserializer::from_str(text).into_iter::<Value>() {

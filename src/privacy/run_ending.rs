@@ -32,10 +32,10 @@ impl RunEnding {
 
 fn summary(run: &Run) -> Sentence {
     const INTERRUPTED: &str = "hangpoint sent Codex the interrupt and then ended its processes. \
-        An aborted turn at this time in the log comes from that interrupt, and not from a user's Esc.";
+        An aborted turn at this time in the log comes from that, and not from a user's Esc.";
     const KILLED: &str = "hangpoint ended Codex's processes, with no interrupt.";
-    const ENDED_AFTER_THE_TURN: &str = "The turn was over and Codex did not exit, so hangpoint sent it the interrupt and then \
-        ended its processes.";
+    const ENDED_AFTER_THE_TURN: &str = "The turn was over and Codex did not exit, so \
+        hangpoint sent it the interrupt and then ended its processes.";
 
     let Some(ended_by) = run.ended_by else {
         return say!(
@@ -72,7 +72,7 @@ fn summary(run: &Run) -> Sentence {
         ),
         EndedBy::Signal => ("hangpoint got Ctrl-C, SIGTERM or a hang-up.", INTERRUPTED),
         EndedBy::Killed => (
-            "hangpoint's first process was killed outright.",
+            "hangpoint was killed outright, and its second process took over.",
             INTERRUPTED,
         ),
         EndedBy::Policy => ("The policy in force was not the role's.", KILLED),

@@ -22,8 +22,8 @@ const SCRIPT_EXTENSIONS: [&str; 21] = [
 /// The extensions that Windows adds to a program's name.
 const PROGRAM_EXTENSIONS: [&str; 4] = ["exe", "cmd", "bat", "ps1"];
 /// The names of the folders in which programs are installed.
-const PROGRAM_FOLDERS: [&str; 8] = [
-    "bin", "sbin", ".bin", "Scripts", "shims", "libexec", "git-core", "codex",
+const PROGRAM_FOLDERS: [&str; 7] = [
+    "bin", "sbin", ".bin", "Scripts", "shims", "libexec", "git-core",
 ];
 
 /// Where in a command a word stands.
@@ -203,7 +203,7 @@ fn is_flag(word: &str, program: Program) -> bool {
     }
 }
 
-/// The shape of a known flag that has its value in the same word: `--host=…`, `/p:…` or `-j…`.
+/// The shape of a known flag with its value in the same word: `--host=…`, `/p:…` or `-j…`.
 fn flag_with_value(word: &str, program: Program) -> Option<String> {
     for separator in ['=', ':'] {
         if let Some((name, _)) = word.split_once(separator)
@@ -236,7 +236,7 @@ fn known_program(word: &str) -> Option<Program> {
         None => path == word,
         // Where a path with a space lacks its quotes, the first word ends in a part of a folder's
         // name, as in `/Users/ruby smith/run`.
-        Some(folder) => program.is_local() || PROGRAM_FOLDERS.contains(&folder),
+        Some(folder) => program.is_local() || folder == name || PROGRAM_FOLDERS.contains(&folder),
     };
     is_meant.then_some(program)
 }
@@ -348,7 +348,10 @@ mod tests {
                 "./gradlew test --no-daemon -Pacme=1",
                 "gradlew test --no-daemon -P…",
             ),
-            ("dotnet build /p:Acme=1 /srv/acme", "dotnet build /p:… …"),
+            (
+                "/usr/share/dotnet/dotnet build /p:Acme=1 /srv/acme",
+                "dotnet build /p:… …",
+            ),
             ("git -C acme rebase -i HEAD~3", "git -C … rebase -i …"),
             ("gh pr checks 7 --watch", "gh pr checks … --watch"),
             (

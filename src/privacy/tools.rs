@@ -99,7 +99,7 @@ fn prefix(name: &str) -> &'static str {
     }
 }
 
-/// A tool in a report: its name if it is an agent's own, and else a placeholder such as `mcp__… #1`.
+/// A tool in a report: an agent's own by its name, and any other as in `mcp__… #1`.
 pub fn tool(name: &str, numbers: &mut Numbers) -> Shared {
     if is_own(name) {
         return Shared::copy_of(name);
