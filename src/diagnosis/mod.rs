@@ -32,7 +32,6 @@ pub use launched::Launched;
 pub use live::{BlindSpot, Network, Signs, Writing};
 pub use needs::{Needs, WriterSearch, needs_children};
 pub use reworded::reworded;
-pub use standing::slow_exit;
 pub use steps::{describe_step, last_steps};
 pub use unlogged::{Startup, diagnose_unlogged};
 
