@@ -536,7 +536,8 @@ fn no_output_goes_into_another_home_or_a_projects_folder() {
     scratch.file("new/config.toml", "approval_policy = 'never'");
     Script::at(0).header().save(&scratch.root.join("copied"));
     for name in [
-        "used/notes.md",
+        "used/memories/notes.md",
+        "used/version.json",
         "new/AGENTS.md",
         "copied/rules/team.rules",
         "work/.codex/config.toml",
@@ -584,6 +585,7 @@ fn an_output_goes_into_what_only_looks_like_a_home_and_into_a_worktree() {
         "downloads/report.md",
         "codex/worktrees/a1b2/app/AGENTS.md",
         "codex/../report.md",
+        "codex/report.md",
     ] {
         assert_a_report_goes_to(&scratch, name);
     }

@@ -31,14 +31,20 @@ const CONFIG_MARKS: [&str; 7] = [
     "[hooks.state",
     "trust_level",
 ];
-/// What Codex reads at the top of a home, by the end of its name.
-const OWN_NAMES: [&str; 12] = [
+/// What Codex reads or writes at the top of a home, by the end of its name.
+const OWN_NAMES: [&str; 18] = [
     "agents.md",
     "agents.override.md",
     "auth.json",
+    "config.json",
     "config.toml",
+    "credentials.json",
     "history.jsonl",
     "hooks.json",
+    "instructions.md",
+    "models_cache.json",
+    "-state.json",
+    "version.json",
     ".sqlite",
     "agents",
     "prompts",
@@ -46,26 +52,30 @@ const OWN_NAMES: [&str; 12] = [
     "sessions",
     "skills",
 ];
+/// The extensions of a result and a report, which users may keep at the top of a home.
+const OUTPUT_EXTENSIONS: [&str; 2] = ["json", "md"];
 
-/// Whether a file lies in a folder that shows itself to be a home, or in a project's `.codex`.
+/// Whether a file is Codex's in a folder that shows itself to be a home, or in a project's `.codex`.
 pub fn is_own(file: &Path) -> bool {
     for folder in file.ancestors().skip(1) {
         let Some(top) = top_entry(folder, file) else {
             continue;
         };
-        if is_surely_a_home(folder) || (is_own_name(top) && may_be_a_home(folder)) {
+        if (is_reserved(folder, file) && is_surely_a_home(folder))
+            || (is_own_name(top) && may_be_a_home(folder))
+        {
             return true;
         }
     }
     false
 }
 
-/// Whether a file lies in this home, or is what one of the home's links leads to.
+/// Whether a file is Codex's in this home, or is what one of the home's links leads to.
 pub fn belongs_to(home: &Path, file: &Path) -> bool {
     let Ok(home) = dunce::canonicalize(home) else {
         return false;
     };
-    if top_entry(&home, file).is_some() {
+    if is_reserved(&home, file) {
         return true;
     }
     let entries = WalkDir::new(&home).min_depth(1).max_depth(2).into_iter();
@@ -84,6 +94,14 @@ pub fn belongs_to(home: &Path, file: &Path) -> bool {
         }
     }
     false
+}
+
+/// Whether `home` keeps this path for Codex: all but a result or a report at its top.
+fn is_reserved(home: &Path, file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    let may_be_an_output =
+        file.parent() == Some(home) && OUTPUT_EXTENSIONS.iter().any(|ours| extension == *ours);
+    top_entry(home, file).is_some_and(|top| is_own_name(top) || !may_be_an_output)
 }
 
 /// The entry of `home` that is `file` or holds it, unless the file lies in a worktree.
