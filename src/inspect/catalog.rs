@@ -12,7 +12,7 @@ use super::lineage::Lineage;
 use super::load::Reading;
 use crate::agents::Agent;
 use crate::jsonl;
-use crate::util::parallel;
+use crate::os::parallel;
 use crate::util::time::Time;
 
 /// The `.jsonl` and `.jsonl.zst` files under some folders.

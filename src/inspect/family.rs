@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::lineage::Lineage;
 use super::{Catalog, Entry, Reading, load};
 use crate::diagnosis::{Log, UnreadableChild, needs_children, with_room};
-use crate::util::{parallel, uuid};
+use crate::os::parallel;
+use crate::util::uuid;
 
 /// A child's file is begun within this time of the record with which its parent asks for it.
 const BIRTH_DELAY: Duration = Duration::from_secs(5);

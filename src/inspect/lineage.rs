@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use super::entry::Entry;
 use crate::model::Source;
-use crate::util::{parallel, uuid};
+use crate::os::parallel;
+use crate::util::uuid;
 
 /// Who is whose child. Its numbers are places in a catalog.
 #[derive(Debug, Default)]

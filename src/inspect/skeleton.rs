@@ -11,8 +11,8 @@ use super::{Inspection, Inspector, Observer, Target, load, output_file};
 use crate::agents::SkeletonWriter;
 use crate::diagnosis::Log;
 use crate::model::{Body, Record};
+use crate::os::parallel;
 use crate::session::Session;
-use crate::util::parallel;
 
 /// Of a longer session, only this many of the last records are kept, and the few that they rest on.
 const MOST_RECORDS: usize = 20_000;

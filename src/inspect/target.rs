@@ -10,8 +10,8 @@ use crate::agents::Agent;
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::{Evidence, Live, Startup, Writer, diagnose_unlogged, outcome};
 use crate::os::Activity;
+use crate::os::parallel;
 use crate::say;
-use crate::util::parallel;
 use crate::util::sentence::{Count, Id, Sentence};
 use crate::util::time::Time;
 

@@ -6,6 +6,7 @@
 mod guard;
 mod map;
 mod outputs;
+pub mod parallel;
 #[cfg(not(target_os = "linux"))]
 mod sysinfo_table;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -36,10 +37,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use files::{
-    SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, read_at,
-    room_for_threads,
-};
+pub use files::{SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, read_at};
 pub use guard::{Guard, Side, Spawned, Stop, Waker};
 pub use map::Map;
 pub use outputs::{Connection, OpenFile, Outputs, Written};

@@ -6,7 +6,6 @@ pub mod condense;
 pub mod digest;
 pub mod inert;
 pub mod json;
-pub mod parallel;
 pub mod path;
 pub mod sentence;
 pub mod shell;

@@ -17,7 +17,7 @@ use super::{Inspector, load, predecessor};
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::{Log, needs_children};
 use crate::jsonl::{self, NotALog};
-use crate::util::parallel;
+use crate::os::parallel;
 use crate::util::time::Time;
 
 /// What a scan has found.

@@ -10,9 +10,9 @@ use super::{Inspection, Inspector, Target, load};
 use crate::contract::timeline::{Row, Timeline, TurnTimeline};
 use crate::contract::{HangPoint, SCHEMA, Status, Verdict};
 use crate::diagnosis::Log;
+use crate::os::parallel;
 use crate::say;
 use crate::session::Horizon;
-use crate::util::parallel;
 use crate::util::sentence::Count;
 use crate::util::time::Time;
 

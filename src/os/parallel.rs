@@ -17,7 +17,7 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let threads = (cores + SPARE_THREADS)
         .min(MOST_THREADS)
-        .min(crate::os::room_for_threads());
+        .min(super::files::room_for_threads());
     (threads > 1)
         .then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
         .flatten()
