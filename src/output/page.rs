@@ -139,7 +139,7 @@ impl Page {
     fn command(&mut self, command: &str) {
         const INDENT: &str = "    ";
         let mut line = String::new();
-        let words: Vec<_> = shell::split_outside_quotes(command).into_iter().collect();
+        let words: Vec<_> = shell::split_outside_quotes(command).collect();
         let is_a_short_option = |word: &str| word.len() == 2 && word.starts_with('-');
         for option_and_value in words.chunk_by(|word, _| is_a_short_option(word)) {
             let word = &option_and_value.join(" ");

@@ -201,7 +201,7 @@ impl<'a> Case<'a> {
         };
         let mut point = point.or(
             Kind::Hook,
-            say!("A hook: {}. {}", describe(hook), self.to_tell_a_hook()),
+            say!("A hook: {}. {}", describe(hook), self.how_to_tell_a_hook()),
         );
         if let Some(added) = point
             .alternatives
@@ -227,12 +227,12 @@ impl<'a> Case<'a> {
         let why = say!(
             "A {} hook, if one was configured. {}",
             events[0].name(),
-            self.to_tell_a_hook()
+            self.how_to_tell_a_hook()
         );
         point.or(Kind::Hook, why)
     }
 
-    fn to_tell_a_hook(&self) -> Sentence {
+    fn how_to_tell_a_hook(&self) -> Sentence {
         say!(
             "To tell, run with `{}`.",
             self.evidence.agent.no_hooks_option()
