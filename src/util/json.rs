@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use super::blocks;
 
@@ -131,8 +131,8 @@ impl<'a> Json<'a> {
     fn len(self) -> usize {
         let end = match self.0.first() {
             Some(b'"') => self.escaped().map(|content| content.len() + 2),
-            Some(b'{') => container_end(self.0, b'{', b'}'),
-            Some(b'[') => container_end(self.0, b'[', b']'),
+            Some(b'{') => blocks::container_len(self.0, b'{', b'}'),
+            Some(b'[') => blocks::container_len(self.0, b'[', b']'),
             _ => self
                 .0
                 .iter()
@@ -185,19 +185,6 @@ fn first_of(byte: u8, word: [u8; 8]) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     let zeroed = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
     (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() as usize / 8
-}
-
-fn container_end(bytes: &[u8], opener: u8, closer: u8) -> Option<usize> {
-    let (mut depth, mut index) = (0_usize, 0);
-    loop {
-        index += memchr3(b'"', opener, closer, &bytes[index..])? + 1;
-        match bytes[index - 1] {
-            b'"' => index += string_end(&bytes[index..])? + 1,
-            byte if byte == opener => depth += 1,
-            _ if depth == 1 => return Some(index),
-            _ => depth -= 1,
-        }
-    }
 }
 
 /// Decodes any slice of a JSON string, which a strict parser would refuse: it may be cut inside
