@@ -3,7 +3,6 @@
 //! It validates nothing. Bytes that are not JSON give `None` or fewer items, and never a panic.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 
 use memchr::memchr;
 
@@ -102,7 +101,7 @@ impl<'a> Json<'a> {
     /// A string's content with its escapes left in, which suits names and enum values.
     pub fn escaped(self) -> Option<&'a [u8]> {
         let content = self.0.strip_prefix(b"\"")?;
-        Some(&content[..string_end(content)?])
+        Some(&content[..blocks::string_end(content)?])
     }
 
     pub fn text(self) -> Option<Cow<'a, str>> {
@@ -117,7 +116,9 @@ impl<'a> Json<'a> {
     pub fn head(self, limit: usize) -> Option<Cow<'a, str>> {
         let content = self.0.strip_prefix(b"\"")?;
         let start = &content[..content.len().min(limit)];
-        Some(unescape(&start[..string_end(start).unwrap_or(start.len())]))
+        Some(unescape(
+            &start[..blocks::string_end(start).unwrap_or(start.len())],
+        ))
     }
 
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
@@ -163,28 +164,6 @@ impl<'a> Entries<'a> {
                 .map(Json::new),
         }
     }
-}
-
-/// The index of the quote that ends a string, given the bytes after the one that opens it.
-#[inline]
-fn string_end(content: &[u8]) -> Option<usize> {
-    // Keys and names end within a few bytes, sooner than a whole block is looked at.
-    for (index, word) in content.as_chunks::<8>().0.iter().take(3).enumerate() {
-        let (quote, backslash) = (first_of(b'"', *word), first_of(b'\\', *word));
-        match quote.cmp(&backslash) {
-            Ordering::Less => return Some(index * 8 + quote),
-            Ordering::Equal => {}
-            Ordering::Greater => break,
-        }
-    }
-    blocks::string_end(content)
-}
-
-/// The index of the first such byte among eight, or 8.
-fn first_of(byte: u8, word: [u8; 8]) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let zeroed = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
-    (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() as usize / 8
 }
 
 /// Decodes any slice of a JSON string, which a strict parser would refuse: it may be cut inside
