@@ -3,6 +3,7 @@
 //! It validates nothing. Bytes that are not JSON give `None` or fewer items, and never a panic.
 
 use std::borrow::Cow;
+use std::iter;
 
 use memchr::memchr;
 
@@ -34,6 +35,17 @@ impl<'a> Json<'a> {
         self.0.starts_with(b"true")
     }
 
+    /// Whether it is a string that is not empty.
+    pub fn has_text(self) -> bool {
+        matches!(self.0, [b'"', next, ..] if *next != b'"')
+    }
+
+    /// Whether an object has this member, even if that is null.
+    #[inline]
+    pub fn has(self, key: &str) -> bool {
+        self.members().any(|(name, _)| name == key.as_bytes())
+    }
+
     /// The value's own bytes.
     pub fn raw(self) -> &'a [u8] {
         &self.0[..self.len()]
@@ -48,13 +60,13 @@ impl<'a> Json<'a> {
     #[inline(always)]
     pub fn get(self, key: &str) -> Self {
         // Every record is asked for its `type`, which Codex writes first.
-        let first = || {
-            self.0
-                .strip_prefix(b"{\"")?
-                .strip_prefix(key.as_bytes())?
-                .strip_prefix(b"\":")
-        };
-        first().map_or_else(|| self.pick([key])[0], Self::new)
+        if let Some(rest) = self.0.strip_prefix(b"{\"")
+            && let Some(rest) = rest.strip_prefix(key.as_bytes())
+            && let Some(value) = rest.strip_prefix(b"\":")
+        {
+            return Self::new(value);
+        }
+        self.pick([key])[0]
     }
 
     /// Several members in one pass, which ends as soon as all are found.
@@ -74,31 +86,40 @@ impl<'a> Json<'a> {
         values
     }
 
+    /// The names and values of an object's members. A value is skipped only when the next is wanted.
+    #[inline(always)]
     pub fn members(self) -> impl Iterator<Item = (&'a [u8], Self)> {
-        let mut next = Entries::new(self, b'{');
-        std::iter::from_fn(move || {
-            let key = next.entry().filter(|key| key.is_string())?;
-            let name = key.escaped()?;
-            let value = Self::new(
-                Self::new(key.0.get(name.len() + 2..)?)
-                    .0
-                    .strip_prefix(b":")?,
-            );
-            next = Entries::After(value);
-            Some((name, value))
-        })
+        let mut entries = Entries::new(self, b'{');
+        iter::from_fn(
+            #[inline(always)]
+            move || {
+                let key = entries.next()?;
+                let name = key.escaped()?;
+                let value = Self::new(&key.0[name.len() + 2..]).after(b':')?;
+                entries = Entries::After(value);
+                Some((name, value))
+            },
+        )
     }
 
+    /// The items of an array. An item is skipped only when the next is wanted.
     pub fn items(self) -> impl Iterator<Item = Self> {
-        let mut next = Entries::new(self, b'[');
-        std::iter::from_fn(move || {
-            let item = next.entry().filter(|item| !item.0.starts_with(b"]"))?;
-            next = Entries::After(item);
+        let mut entries = Entries::new(self, b'[');
+        iter::from_fn(move || {
+            let item = entries.next().filter(|item| !item.0.starts_with(b"]"))?;
+            entries = Entries::After(item);
             Some(item)
         })
     }
 
+    /// What follows `mark`, if that comes first.
+    #[inline]
+    fn after(self, mark: u8) -> Option<Self> {
+        self.0.strip_prefix(&[mark]).map(Self::new)
+    }
+
     /// A string's content with its escapes left in, which suits names and enum values.
+    #[inline(always)]
     pub fn escaped(self) -> Option<&'a [u8]> {
         let content = self.0.strip_prefix(b"\"")?;
         Some(&content[..blocks::string_end(content)?])
@@ -129,6 +150,7 @@ impl<'a> Json<'a> {
         str::from_utf8(&self.0[..digits.count()]).ok()?.parse().ok()
     }
 
+    #[inline]
     fn len(self) -> usize {
         let end = match self.0.first() {
             Some(b'"') => self.escaped().map(|content| content.len() + 2),
@@ -152,57 +174,66 @@ enum Entries<'a> {
 
 impl<'a> Entries<'a> {
     fn new(container: Json<'a>, opener: u8) -> Self {
-        Self::First(container.0.strip_prefix(&[opener]).map(Json::new))
+        Self::First(container.after(opener))
     }
 
-    fn entry(self) -> Option<Json<'a>> {
+    #[inline(always)]
+    fn next(self) -> Option<Json<'a>> {
         match self {
             Self::First(first) => first,
-            Self::After(value) => Json::new(&value.0[value.len()..])
-                .0
-                .strip_prefix(b",")
-                .map(Json::new),
+            Self::After(value) => Json::new(&value.0[value.len()..]).after(b','),
         }
     }
 }
 
 /// Decodes any slice of a JSON string, which a strict parser would refuse: it may be cut inside
 /// an escape or a character.
-pub fn unescape(mut rest: &[u8]) -> Cow<'_, str> {
-    if memchr(b'\\', rest).is_none() {
-        return str::from_utf8(rest).map_or_else(|_| String::from_utf8_lossy(rest), Cow::Borrowed);
-    }
-    let mut bytes = Vec::with_capacity(rest.len());
-    while let Some(backslash) = memchr(b'\\', rest) {
-        bytes.extend_from_slice(&rest[..backslash]);
+pub fn unescape(escaped: &[u8]) -> Cow<'_, str> {
+    let whole = match simdutf8::basic::from_utf8(escaped) {
+        Ok(text) => Cow::Borrowed(text),
+        Err(_) => String::from_utf8_lossy(escaped),
+    };
+    let Some(mut backslash) = memchr(b'\\', whole.as_bytes()) else {
+        return whole;
+    };
+    let mut text = String::with_capacity(whole.len());
+    let mut rest = &*whole;
+    loop {
+        text.push_str(&rest[..backslash]);
         rest = &rest[backslash..];
-        if take_code_unit(&mut { rest }).is_some() {
-            for character in char::decode_utf16(std::iter::from_fn(|| take_code_unit(&mut rest))) {
-                let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
-                bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-            }
-            continue;
+        take_escape(&mut rest, &mut text);
+        match memchr(b'\\', rest.as_bytes()) {
+            Some(next) => backslash = next,
+            None => return Cow::Owned(text + rest),
         }
-        bytes.extend(rest.get(1).map(|letter| match letter {
-            b'n' => b'\n',
-            b'r' => b'\r',
-            b't' => b'\t',
-            b'b' => 8,
-            b'f' => 12,
-            other => *other,
-        }));
-        rest = rest.get(2..).unwrap_or_default();
     }
-    bytes.extend_from_slice(rest);
-    Cow::Owned(
-        String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
-    )
 }
 
-fn take_code_unit(rest: &mut &[u8]) -> Option<u16> {
-    let (digits, after) = rest.strip_prefix(b"\\u")?.split_at_checked(4)?;
-    let unit = u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+/// Decodes the escape that `rest` begins with, or a whole run of escaped UTF-16.
+fn take_escape(rest: &mut &str, text: &mut String) {
+    if let Some(first) = take_code_unit(rest) {
+        let units = iter::once(first).chain(iter::from_fn(|| take_code_unit(rest)));
+        for character in char::decode_utf16(units) {
+            text.push(character.unwrap_or(char::REPLACEMENT_CHARACTER));
+        }
+        return;
+    }
+    let mut characters = rest[1..].chars();
+    match characters.next() {
+        Some('n') => text.push('\n'),
+        Some('r') => text.push('\r'),
+        Some('t') => text.push('\t'),
+        Some('b') => text.push('\u{8}'),
+        Some('f') => text.push('\u{c}'),
+        Some(other) => text.push(other),
+        None => {}
+    }
+    *rest = characters.as_str();
+}
+
+fn take_code_unit(rest: &mut &str) -> Option<u16> {
+    let (digits, after) = rest.strip_prefix("\\u")?.split_at_checked(4)?;
+    let unit = u16::from_str_radix(digits, 16).ok()?;
     *rest = after;
     Some(unit)
 }
