@@ -179,7 +179,7 @@ impl Reader {
     /// Whether no second record begins within the line. Quotes inside strings are escaped, so a
     /// second opening is structure: a write that was tried again, or nested JSON.
     fn opens_once(&self, line: &[u8], searched: Line) -> bool {
-        searched.possible_timestamps == 1 || self.format.opening().find(&line[1..]).is_none()
+        searched.possible_timestamps <= 1 || self.format.opening().find(&line[1..]).is_none()
     }
 
     /// Reads a line that is in another spelling, or is damaged.

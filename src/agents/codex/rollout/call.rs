@@ -67,13 +67,49 @@ pub fn decode(kind: &[u8], payload: Json<'_>) -> Call {
     }
 }
 
+/// The arguments of a tool, with those that most calls have picked out in one pass.
+#[derive(Default)]
+struct Arguments<'a> {
+    all: Json<'a>,
+    cmd: Json<'a>,
+    command: Json<'a>,
+    workdir: Json<'a>,
+    timeout: Json<'a>,
+    duration: Json<'a>,
+    yield_time: Json<'a>,
+    permissions: Json<'a>,
+    escalated: Json<'a>,
+}
+
+impl<'a> Arguments<'a> {
+    fn of(all: Json<'a>) -> Self {
+        let mut arguments = Self {
+            all,
+            ..Self::default()
+        };
+        for (name, value) in all.members() {
+            match name {
+                b"cmd" => arguments.cmd = value,
+                b"command" => arguments.command = value,
+                b"workdir" => arguments.workdir = value,
+                b"timeout_ms" => arguments.timeout = value,
+                b"duration_ms" => arguments.duration = value,
+                b"yield_time_ms" => arguments.yield_time = value,
+                b"sandbox_permissions" => arguments.permissions = value,
+                b"with_escalated_permissions" => arguments.escalated = value,
+                _ => {}
+            }
+        }
+        arguments
+    }
+}
+
 /// One use of `tool`, directly or from a cell.
 pub fn invocation(tool: &str, arguments: Json<'_>) -> Invocation {
     let mut invocation = Invocation::new(tool, Action::Other);
-    let [timeout, duration, asked_yield] = arguments
-        .pick(["timeout_ms", "duration_ms", "yield_time_ms"])
-        .map(millis);
-    invocation.timeout = timeout.max(duration);
+    let arguments = Arguments::of(arguments);
+    let asked_yield = millis(arguments.yield_time);
+    invocation.timeout = millis(arguments.timeout).max(millis(arguments.duration));
     if ["mcp__", "list_mcp_", "read_mcp_"]
         .iter()
         .any(|prefix| tool.starts_with(prefix))
@@ -88,21 +124,21 @@ pub fn invocation(tool: &str, arguments: Json<'_>) -> Invocation {
                 invocation.yields_after =
                     Some(asked_yield.unwrap_or(DEFAULT_YIELD).min(LONGEST_YIELD));
             }
-            invocation.folder = arguments.get("workdir").string();
-            command(arguments)
+            invocation.folder = arguments.workdir.string();
+            command(&arguments)
         }
         "write_stdin" => {
             invocation.yields_after = Some(asked_yield.unwrap_or(DEFAULT_YIELD));
-            let [id, input] = arguments.pick(["session_id", "chars"]);
+            let [id, input] = arguments.all.pick(["session_id", "chars"]);
             let id = id.number().or_else(|| id.text()?.parse().ok());
             Action::Poll {
                 handle: id.map(Handle::Process),
-                sends_input: input.head(8).is_some_and(|start| !start.is_empty()),
+                sends_input: input.has_text(),
             }
         }
-        "wait" if !arguments.get("cell_id").is_null() => {
+        "wait" if !arguments.all.get("cell_id").is_null() => {
             invocation.yields_after = Some(asked_yield.unwrap_or(DEFAULT_YIELD));
-            let id = arguments.get("cell_id");
+            let id = arguments.all.get("cell_id");
             let id = id
                 .string()
                 .unwrap_or_else(|| String::from_utf8_lossy(id.raw()).into_owned());
@@ -111,8 +147,8 @@ pub fn invocation(tool: &str, arguments: Json<'_>) -> Invocation {
                 sends_input: false,
             }
         }
-        "wait" | "wait_agent" => Action::AwaitAgents(agents(arguments)),
-        "close_agent" => Action::CloseAgents(agents(arguments)),
+        "wait" | "wait_agent" => Action::AwaitAgents(agents(arguments.all)),
+        "close_agent" => Action::CloseAgents(agents(arguments.all)),
         "spawn_agent" | "resume_agent" | "send_input" | "send_message" | "followup_task" => {
             Action::Delegate
         }
@@ -132,14 +168,12 @@ pub fn millis(count: Json<'_>) -> Option<Duration> {
     time::seconds(count.number::<f64>()? / 1000.0)
 }
 
-fn command(arguments: Json<'_>) -> Action {
-    let [short, long, permissions, escalated] = arguments.pick([
-        "cmd",
-        "command",
-        "sandbox_permissions",
-        "with_escalated_permissions",
-    ]);
-    let command = if short.is_null() { long } else { short };
+fn command(arguments: &Arguments<'_>) -> Action {
+    let command = if arguments.cmd.is_null() {
+        arguments.command
+    } else {
+        arguments.cmd
+    };
     let words: Vec<_> = command.items().filter_map(Json::text).collect();
     let text = match words.first() {
         // Old versions ran a patch through the shell tool.
@@ -148,12 +182,12 @@ fn command(arguments: Json<'_>) -> Action {
         None => command.string(),
     };
     let asks_for_more = matches!(
-        permissions.escaped(),
+        arguments.permissions.escaped(),
         Some(b"require_escalated" | b"with_additional_permissions")
     );
     Action::Command {
         text,
-        is_escalated: asks_for_more || escalated.is_true(),
+        is_escalated: asks_for_more || arguments.escalated.is_true(),
     }
 }
 

@@ -12,6 +12,7 @@ mod usage;
 
 use envelope::{Envelope, Form};
 pub use error::failure_of_message;
+use records::Meaning;
 pub use settings::{approval_policy_named, sandbox_name, sandbox_named};
 
 use std::sync::LazyLock;
@@ -98,10 +99,10 @@ impl RolloutDecoder {
         place: Mark,
         sink: &mut Sink<'_>,
     ) -> Decoded {
-        let (body, decoded) = match records::body(envelope) {
-            Some(body) => (body, Decoded::Record),
+        let (meaning, decoded) = match records::meaning(envelope) {
+            Some(meaning) => (meaning, Decoded::Record),
             None if envelope.form != Form::Bare && self.has_envelopes => {
-                (Body::Other, Decoded::UnknownRecord)
+                (Meaning::SILENT, Decoded::UnknownRecord)
             }
             None => {
                 let is_event = matches!(
@@ -113,7 +114,7 @@ impl RolloutDecoder {
             }
         };
         self.has_envelopes |= envelope.form != Form::Bare;
-        match body {
+        match meaning.body {
             Body::TurnStarted { .. } => {
                 self.has_overlapping_turns |= self.is_in_a_turn;
                 self.is_in_a_turn = true;
@@ -123,7 +124,7 @@ impl RolloutDecoder {
         }
         let (detail, ordinal) = match envelope.form {
             Form::Bare => (Detail::Items, None),
-            Form::Enveloped if records::shows_turn_markers(envelope) => (Detail::Turns, None),
+            Form::Enveloped if meaning.shows_turn_markers => (Detail::Turns, None),
             Form::Enveloped => (Detail::Times, None),
             Form::Paginated(ordinal) => (Detail::ToolEnds, Some(ordinal)),
         };
@@ -137,7 +138,7 @@ impl RolloutDecoder {
                 at: envelope.at,
                 ..place
             },
-            body,
+            body: meaning.body,
             detail,
             ordinal,
             turn_id,

@@ -21,15 +21,29 @@ pub const SILENT_TYPES: [&str; 5] = [
     "realtime_item",
 ];
 
+/// What a line says.
+pub struct Meaning<'a> {
+    pub body: Body<'a>,
+    /// Whether it shows that its writer marks the start and the end of each turn. Some members
+    /// came with the markers, between 0.98 and 0.107.
+    pub shows_turn_markers: bool,
+}
+
+impl Meaning<'_> {
+    /// The meaning of a line that says nothing about waiting.
+    pub const SILENT: Self = Self {
+        body: Body::Other,
+        shows_turn_markers: false,
+    };
+}
+
 /// The meaning of a line, or `None` if no rollout is known to hold its like.
-pub fn body<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
+pub fn meaning<'a>(envelope: &Envelope<'a>) -> Option<Meaning<'a>> {
     let payload = envelope.payload;
-    if envelope.form == Form::Bare {
-        return bare(envelope);
-    }
-    Some(match envelope.kind {
+    let body = match envelope.kind {
+        _ if envelope.form == Form::Bare => bare(envelope)?,
         b"response_item" => item(payload).unwrap_or(Body::Other),
-        b"event_msg" => event(payload, envelope.at),
+        b"event_msg" => return Some(event(payload, envelope.at)),
         b"token_usage_record" => Body::StreamEnded,
         b"turn_context" => Body::Settings(Arc::new(settings::of_turn(payload))),
         b"session_meta" => Body::Header(Box::new(settings::header(payload, envelope.at))),
@@ -38,23 +52,11 @@ pub fn body<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
         b"inter_agent_communication" => Body::Prompt,
         kind if SILENT_TYPES.iter().any(|silent| silent.as_bytes() == kind) => Body::Other,
         _ => return None,
+    };
+    Some(Meaning {
+        body,
+        shows_turn_markers: envelope.kind == b"turn_context" && payload.has("turn_id"),
     })
-}
-
-/// Whether a record shows that its writer marks the start and the end of each turn. These members
-/// came with the markers, between 0.98 and 0.107.
-pub fn shows_turn_markers(envelope: &Envelope<'_>) -> bool {
-    let has =
-        |object: Json<'_>, key: &str| object.members().any(|(name, _)| name == key.as_bytes());
-    match (envelope.kind, envelope.payload_type()) {
-        (b"event_msg", b"task_started" | b"turn_started" | b"task_complete" | b"turn_complete") => {
-            true
-        }
-        (b"event_msg", b"agent_message") => has(envelope.payload, "phase"),
-        (b"event_msg", b"token_count") => has(envelope.payload.get("rate_limits"), "limit_id"),
-        (b"turn_context", _) => has(envelope.payload, "turn_id"),
-        _ => false,
-    }
 }
 
 /// The id of the turn that a record belongs to, where it names one.
@@ -65,17 +67,16 @@ pub fn turn_id(payload: Json<'_>) -> Option<Cow<'_, str>> {
 
 fn bare<'a>(envelope: &Envelope<'a>) -> Option<Body<'a>> {
     let line = envelope.payload;
-    let has = |key: &str| line.members().any(|(name, _)| name == key.as_bytes());
     let is_header = || {
         let has_only_an_id = line.get("id").text().is_some_and(|id| uuid::is_uuid(&id))
             && line.members().count() <= 3;
-        has("timestamp") && ((has("id") && has("instructions")) || has_only_an_id)
+        line.has("timestamp") && ((line.has("id") && line.has("instructions")) || has_only_an_id)
     };
     match envelope.kind {
-        b"" if has("record_type") => Some(Body::Other),
+        b"" if line.has("record_type") => Some(Body::Other),
         b"" if is_header() => Some(Body::Header(Box::new(settings::header(line, envelope.at)))),
         // Other programs' logs have bare lines of this type too.
-        b"message" if !has("role") || !has("content") => None,
+        b"message" if !line.has("role") || !line.has("content") => None,
         _ => item(line),
     }
 }
@@ -98,24 +99,26 @@ fn item(payload: Json<'_>) -> Option<Body<'_>> {
 }
 
 fn message(payload: Json<'_>) -> Body<'_> {
-    let [role, content] = payload.pick(["role", "content"]);
-    let text = content
-        .items()
-        .next()
-        .map(|part| part.get("text"))
-        .unwrap_or_default();
-    match role.escaped().unwrap_or_default() {
-        b"assistant" => Body::Message {
-            phase: match payload.get("phase").escaped() {
-                Some(b"final_answer") => Some(Phase::FinalAnswer),
-                Some(b"commentary" | b"partial_answer") => Some(Phase::Commentary),
-                _ => None,
-            },
-            is_empty: text.head(8).is_none_or(|start| start.is_empty()),
-        },
-        b"user" => Body::UserItem(user_item(text)),
+    match payload.get("role").escaped().unwrap_or_default() {
+        b"assistant" => {
+            let [content, phase] = payload.pick(["content", "phase"]);
+            Body::Message {
+                phase: match phase.escaped() {
+                    Some(b"final_answer") => Some(Phase::FinalAnswer),
+                    Some(b"commentary" | b"partial_answer") => Some(Phase::Commentary),
+                    _ => None,
+                },
+                is_empty: !first_text(content).has_text(),
+            }
+        }
+        b"user" => Body::UserItem(user_item(first_text(payload.get("content")))),
         _ => Body::Other,
     }
+}
+
+/// The text of the first part of a message's content.
+fn first_text(content: Json<'_>) -> Json<'_> {
+    content.items().next().unwrap_or_default().get("text")
 }
 
 fn user_item(text: Json<'_>) -> UserItem {
@@ -136,10 +139,35 @@ fn user_item(text: Json<'_>) -> UserItem {
     }
 }
 
-fn event(payload: Json<'_>, at: Option<Time>) -> Body<'_> {
-    let millis = |count: Json<'_>| count.number().map(Duration::from_millis);
+fn event(payload: Json<'_>, at: Option<Time>) -> Meaning<'_> {
     match type_of(payload) {
-        b"token_count" => Body::Usage(usage::decode(payload, at)),
+        b"token_count" => {
+            let [info, limits] = payload.pick(["info", "rate_limits"]);
+            Meaning {
+                body: Body::Usage(usage::decode(info, limits, at)),
+                shows_turn_markers: limits.has("limit_id"),
+            }
+        }
+        b"agent_message" => Meaning {
+            body: Body::Other,
+            shows_turn_markers: payload.has("phase"),
+        },
+        kind => {
+            let body = other_event(kind, payload);
+            Meaning {
+                shows_turn_markers: matches!(
+                    body,
+                    Body::TurnStarted { .. } | Body::TurnCompleted { .. }
+                ),
+                body,
+            }
+        }
+    }
+}
+
+fn other_event<'a>(kind: &[u8], payload: Json<'a>) -> Body<'a> {
+    let millis = |count: Json<'_>| count.number().map(Duration::from_millis);
+    match kind {
         b"item_completed" => completed_item(payload.get("item")),
         b"user_message" => Body::Prompt,
         b"task_started" | b"turn_started" => Body::TurnStarted {

@@ -6,9 +6,8 @@ use crate::model::{Quota, Usage};
 use crate::util::json::Json;
 use crate::util::time::Time;
 
-/// Decodes the payload of a record that was written at `at`.
-pub fn decode(payload: Json<'_>, at: Option<Time>) -> Usage {
-    let [info, limits] = payload.pick(["info", "rate_limits"]);
+/// Decodes the `info` and the `rate_limits` of a record that was written at `at`.
+pub fn decode(info: Json<'_>, limits: Json<'_>, at: Option<Time>) -> Usage {
     let [last, window] = info.pick(["last_token_usage", "model_context_window"]);
     Usage {
         tokens: last.get("total_tokens").number(),
