@@ -23,7 +23,7 @@ pub use header::{Client, Header, Source};
 pub use output::{Finished, Outcome, Output, Printed, Work};
 pub use pause::{Pause, PauseKind};
 pub use platform::Platform;
-pub use record::{AbortReason, Body, Detail, Mark, Phase, Record, Review, UserItem};
+pub use record::{AbortReason, Body, Detail, Mark, Phase, Record, Review, UserItem, Wording};
 pub use requests::{Purpose, Requests};
 pub use role::Role;
 pub use settings::{ApprovalPolicy, Approver, Named, Sandbox, Settings};

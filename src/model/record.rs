@@ -1,10 +1,12 @@
 //! One record of a log, whichever agent and version wrote it.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Call, Failure, Finished, Header, Output, Printed, Settings, Usage};
+use crate::util::json::Json;
 use crate::util::time::Time;
 
 /// When a record was written, and where it is.
@@ -79,7 +81,7 @@ pub enum Body<'a> {
     /// The prompt has passed the hooks and goes to the model.
     Prompt,
     /// A message in the user's role, which an agent also uses for its own notices.
-    UserItem(UserItem),
+    UserItem(UserItem<'a>),
     /// A message of the model's.
     Message {
         phase: Option<Phase>,
@@ -131,14 +133,39 @@ pub enum Phase {
 }
 
 /// What a message in the user's role is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum UserItem {
+#[derive(Clone, Copy, Debug)]
+pub enum UserItem<'a> {
     /// The environment or instructions, which the agent puts before a prompt.
     Preamble,
     /// The result of a command that the user ran.
     Shell,
     /// The notice that a turn was aborted.
     AbortNotice,
-    /// A prompt, a hook's message or another notice, with a digest of how it begins.
-    Text(u64),
+    /// A prompt, a hook's message or another notice.
+    Text(Wording<'a>),
+}
+
+/// The words of a message. Only a hook's are ever compared, so they are digested on demand.
+#[derive(Clone, Copy, Debug)]
+pub struct Wording<'a> {
+    json: Json<'a>,
+    digest: fn(Json<'_>) -> u64,
+}
+
+impl<'a> Wording<'a> {
+    /// The wording that `digest` finds in `json`.
+    pub fn new(json: Json<'a>, digest: fn(Json<'_>) -> u64) -> Self {
+        Self { json, digest }
+    }
+
+    /// A digest that is equal for messages that begin alike.
+    pub fn digest(&self) -> u64 {
+        (self.digest)(self.json)
+    }
+}
+
+impl Hash for Wording<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.digest().hash(state);
+    }
 }

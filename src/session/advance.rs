@@ -248,7 +248,7 @@ impl Turn {
         self.move_on(Stage::Requested, mark, ledger);
     }
 
-    fn on_user_item(&mut self, item: UserItem, mark: Mark, ledger: &mut Ledger) {
+    fn on_user_item(&mut self, item: UserItem<'_>, mark: Mark, ledger: &mut Ledger) {
         let is_marked = self.info.is_marked();
         match (item, self.stage) {
             (UserItem::Shell, _) => self.did_chore |= !self.is_prompted,
@@ -259,7 +259,7 @@ impl Turn {
             // Unless a prompt's own record follows, only a Stop hook speaks after the answer.
             (UserItem::Text(message), Stage::Said { .. }) if is_marked => {
                 self.move_on(Stage::Requested, mark, ledger);
-                self.progress.note_hook_prompt(message, mark);
+                self.progress.note_hook_prompt(message.digest(), mark);
             }
             _ => {}
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::envelope::{Envelope, Form, type_of};
 use super::{call, error, output, settings, usage};
-use crate::model::{AbortReason, Body, Finished, Phase, Review, UserItem, Work};
+use crate::model::{AbortReason, Body, Finished, Phase, Review, UserItem, Wording, Work};
 use crate::session::progress::text::{TextKind, line_digests};
 use crate::util::json::Json;
 use crate::util::time::Time;
@@ -121,13 +121,13 @@ fn first_text(content: Json<'_>) -> Json<'_> {
     content.items().next().unwrap_or_default().get("text")
 }
 
-fn user_item(text: Json<'_>) -> UserItem {
+fn user_item(text: Json<'_>) -> UserItem<'_> {
     const PREAMBLES: [&str; 3] = [
         "<environment_context>",
         "<user_instructions>",
         "# AGENTS.md instructions",
     ];
-    let start = text.head(1024).unwrap_or_default();
+    let start = text.head(32).unwrap_or_default();
     if PREAMBLES.iter().any(|tag| start.starts_with(tag)) {
         UserItem::Preamble
     } else if start.starts_with("<user_shell_command>") {
@@ -135,8 +135,13 @@ fn user_item(text: Json<'_>) -> UserItem {
     } else if start.starts_with("<turn_aborted>") {
         UserItem::AbortNotice
     } else {
-        UserItem::Text(digest::of(line_digests(&start, TextKind::Failure)))
+        UserItem::Text(Wording::new(text, digest_of_start))
     }
+}
+
+fn digest_of_start(text: Json<'_>) -> u64 {
+    let start = text.head(1024).unwrap_or_default();
+    digest::of(line_digests(&start, TextKind::Failure))
 }
 
 fn event(payload: Json<'_>, at: Option<Time>) -> Meaning<'_> {
