@@ -11,6 +11,9 @@ pub const GLANCES: usize = 64;
 const MOST_THREADS: usize = 32;
 /// Threads beyond one for each core, which work while others wait for the disk.
 const SPARE_THREADS: usize = 2;
+/// The stack of each thread. The parser of code cells wants room in proportion to a cell's length,
+/// and maps a stack of its own for each cell where it finds less. Only what is used takes memory.
+const STACK: usize = 32 << 20;
 
 /// `None` where no thread can be started, or the limits leave room for only one.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
@@ -18,9 +21,11 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let threads = (cores + SPARE_THREADS)
         .min(MOST_THREADS)
         .min(super::files::room_for_threads());
-    (threads > 1)
-        .then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
-        .flatten()
+    if threads <= 1 {
+        return None;
+    }
+    let builder = ThreadPoolBuilder::new().num_threads(threads);
+    builder.stack_size(STACK).build().ok()
 });
 
 /// The results in the order of the items. With fewer items than `worthwhile`, no thread is started.
