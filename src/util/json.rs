@@ -59,13 +59,6 @@ impl<'a> Json<'a> {
     /// A member of an object; null if there is none.
     #[inline(always)]
     pub fn get(self, key: &str) -> Self {
-        // Every record is asked for its `type`, which Codex writes first.
-        if let Some(rest) = self.0.strip_prefix(b"{\"")
-            && let Some(rest) = rest.strip_prefix(key.as_bytes())
-            && let Some(value) = rest.strip_prefix(b"\":")
-        {
-            return Self::new(value);
-        }
         self.pick([key])[0]
     }
 

@@ -21,35 +21,8 @@ impl Time {
 
     /// Parses RFC 3339.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        Self::parse_as_codex_writes(text).or_else(|| {
-            let time = DateTime::parse_from_rfc3339(str::from_utf8(text).ok()?).ok()?;
-            Some(Self(time.timestamp_millis()))
-        })
-    }
-
-    /// `2027-01-02T09:35:43.005Z`, which starts every line and so is worth a shortcut.
-    fn parse_as_codex_writes(text: &[u8]) -> Option<Self> {
-        let text: &[u8; 24] = text.try_into().ok()?;
-        let number = |from: usize, to: usize| {
-            text[from..to].iter().try_fold(0, |sum, byte| {
-                Some(sum * 10 + char::from(*byte).to_digit(10)?)
-            })
-        };
-        if [4, 7, 10, 13, 16, 19, 23].map(|index| text[index]) != *b"--T::.Z" {
-            return None;
-        }
-        let date = chrono::NaiveDate::from_ymd_opt(
-            number(0, 4)?.cast_signed(),
-            number(5, 7)?,
-            number(8, 10)?,
-        )?;
-        let time = date.and_hms_milli_opt(
-            number(11, 13)?,
-            number(14, 16)?,
-            number(17, 19)?,
-            number(20, 23)?,
-        )?;
-        Some(Self(time.and_utc().timestamp_millis()))
+        let time = DateTime::parse_from_rfc3339(str::from_utf8(text).ok()?).ok()?;
+        Some(Self(time.timestamp_millis()))
     }
 
     pub fn from_unix_seconds(seconds: u64) -> Self {
