@@ -47,14 +47,6 @@ pub fn map<'a, T: Sync, U: Send>(
     }
 }
 
-/// The same for items that `map` uses up.
-pub fn map_owned<T: Send, U: Send>(items: Vec<T>, map: impl Fn(T) -> U + Send + Sync) -> Vec<U> {
-    match pool_for(items.len(), 2) {
-        Some(pool) => pool.install(|| items.into_par_iter().map(map).collect()),
-        None => items.into_iter().map(map).collect(),
-    }
-}
-
 fn pool_for(items: usize, worthwhile: usize) -> Option<&'static ThreadPool> {
     if items >= worthwhile {
         POOL.as_ref()

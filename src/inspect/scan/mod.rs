@@ -45,7 +45,8 @@ struct Scanned<T> {
     last_at: Option<Time>,
     finding: Finding,
     is_partial: bool,
-    line: Option<T>,
+    /// Boxed, since most sessions are not listed.
+    line: Option<Box<T>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,8 +61,9 @@ enum Finding {
 enum FirstPass<T> {
     /// `None` if it does not fit the filter.
     Judged(Option<Scanned<T>>),
-    /// It waits for a child. Children are found by their headers, which the first pass reads anyway.
-    Parent(Box<Log>),
+    /// It waits for a child, and is read again once all headers are known, by which children are
+    /// found.
+    Parent,
     /// It is a sub-agent, which shows in its parent's verdict if that is among the files.
     Child,
 }
@@ -100,26 +102,24 @@ impl Inspector {
         for (file, result) in all.iter().zip(first) {
             match result {
                 Ok(FirstPass::Judged(judged)) => scanned.extend(judged),
-                Ok(FirstPass::Parent(log)) => parents.push((file, Some(log))),
+                Ok(FirstPass::Parent) => parents.push(file),
                 Ok(FirstPass::Child) => children.push(file),
                 Err(error) => problems.extend(problem(file, &error)),
             }
         }
 
         let mut rest = parents;
-        rest.extend(orphans(&all, children).into_iter().map(|file| (file, None)));
-        for (file, _) in &rest {
+        rest.extend(orphans(&all, children));
+        for file in &rest {
             self.catalog_around(&file.entry.path).trace_whole_lineage();
         }
-        let second = parallel::map_owned(rest, |(file, log)| {
-            let log = log.map_or_else(|| self.load(&file.entry.path, &mut ()), |log| Ok(*log));
-            log.and_then(|log| scanner.judge(log, file))
-                .map_err(|error| problem(file, &error))
+        let second = parallel::map(&rest, 2, |file| {
+            scanner.judge(self.load(&file.entry.path, &mut ())?, file)
         });
-        for result in second {
+        for (file, result) in rest.iter().zip(second) {
             match result {
                 Ok(judged) => scanned.extend(judged),
-                Err(problem) => problems.extend(problem),
+                Err(error) => problems.extend(problem(file, &error)),
             }
         }
         Scan::of(scanned, problems, read_any)
@@ -144,7 +144,7 @@ impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
             predecessor::remember_outcome(entry, &log);
         }
         if needs_children(&log) {
-            return Ok(FirstPass::Parent(Box::new(log)));
+            return Ok(FirstPass::Parent);
         }
         self.judge(log, file).map(FirstPass::Judged)
     }
@@ -171,7 +171,7 @@ impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
             last_at: verdict.session.last_record_at,
             finding,
             is_partial: log.from > 0,
-            line: is_listed.then(|| (self.make_line)(&verdict)),
+            line: is_listed.then(|| Box::new((self.make_line)(&verdict))),
         }))
     }
 }
@@ -215,7 +215,7 @@ impl<T> Scan<T> {
             listed: scanned
                 .into_iter()
                 .rev()
-                .filter_map(|one| one.line)
+                .filter_map(|one| Some(*one.line?))
                 .collect(),
             problems,
             read_any,
