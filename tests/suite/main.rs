@@ -11,6 +11,7 @@ mod docs;
 mod finding;
 mod generate;
 mod hostile;
+mod json_view;
 mod layers;
 mod live;
 mod privacy;
