@@ -79,7 +79,7 @@ impl<'a> Json<'a> {
         values
     }
 
-    /// The names and values of an object's members. A value is skipped only when the next is wanted.
+    /// The names and values of an object. A value is skipped only when the next is wanted.
     #[inline(always)]
     pub fn members(self) -> impl Iterator<Item = (&'a [u8], Self)> {
         let mut entries = Entries::new(self, b'{');

@@ -23,7 +23,9 @@ const UNIX_COMMANDS: &[&str] = &[
     "rg -n \"@_@|@\\(|class @\" src tests -g '!*.lock' | head -n %",
     "git diff --stat -- src/@ && git status --short src/@",
     "python -m pytest -q tests/test_@.py -k @ 2>&1 | tail -n %",
-    "python - <<'PY'\nimport json\nfrom pathlib import Path\n@ = json.loads(Path(\"@/@.json\").read_text())\nfor @ in @[\"@\"]:\n    print(@[\"@\"], len(@.get(\"@\", [])))\nPY",
+    "python - <<'PY'\nimport json\nfrom pathlib import Path\n\
+     @ = json.loads(Path(\"@/@.json\").read_text())\n\
+     for @ in @[\"@\"]:\n    print(@[\"@\"], len(@.get(\"@\", [])))\nPY",
 ];
 const WINDOWS_COMMANDS: &[&str] = &[
     "Get-Content -LiteralPath 'src\\@\\@_@.ts' -Encoding UTF8 -TotalCount %",
@@ -31,7 +33,8 @@ const WINDOWS_COMMANDS: &[&str] = &[
     "rg -n \"@_@|@\\(|class @\" src\\@ tests",
     "Get-ChildItem -Recurse src\\@ -Filter *@* | Select-Object -First % FullName, Length",
     "npm run test -- @/@.test.ts --reporter=verbose",
-    "$ErrorActionPreference = 'Stop'\n$@ = Get-Content '@\\@.json' -Raw | ConvertFrom-Json\nforeach ($@ in $@.@) {\n  if ($@.@ -gt %) { Write-Output \"$($@.@): $($@.@)\" }\n}",
+    "$ErrorActionPreference = 'Stop'\n$@ = Get-Content '@\\@.json' -Raw | ConvertFrom-Json\n\
+     foreach ($@ in $@.@) {\n  if ($@.@ -gt %) { Write-Output \"$($@.@): $($@.@)\" }\n}",
 ];
 
 /// A call that awaits its output.
@@ -153,7 +156,8 @@ impl Rollout {
             ("shell_command", arguments)
         } else {
             let arguments = json!({
-                "cmd": command, "workdir": cwd, "yield_time_ms": 30_000, "max_output_tokens": 12_000,
+                "cmd": command, "workdir": cwd, "yield_time_ms": 30_000,
+                "max_output_tokens": 12_000,
             });
             ("exec_command", arguments)
         }
@@ -299,7 +303,8 @@ impl Rollout {
 
     fn call_plan(&mut self) -> Open {
         let steps: Vec<_> = (0..4)
-            .map(|_| json!({"step": fill("Move the @ to the @", &mut self.dice), "status": "pending"}))
+            .map(|_| fill("Move the @ to the @", &mut self.dice))
+            .map(|step| json!({"step": step, "status": "pending"}))
             .collect();
         Open {
             id: self.function_call("update_plan", &json!({"plan": steps})),

@@ -88,7 +88,7 @@ impl Rollout {
         self.record("session_meta", header);
     }
 
-    /// The schemas of the tools that the desktop application adds. They are the same in each header.
+    /// The schemas of the desktop application's own tools. They are the same in each header.
     fn dynamic_tools(&self) -> Vec<Value> {
         let mut dice = Dice::new(self.instructions.len() as u64);
         let count = if self.era >= Era::Marked {
@@ -132,15 +132,15 @@ impl Rollout {
     }
 
     pub(super) fn settings(&mut self) {
-        let special = |kind, access| json!({"path": {"type": "special", "value": {"kind": kind}}, "access": access});
-        let folder = |name, access| json!({"path": {"type": "path", "path": format!("{}{name}", self.cwd)}, "access": access});
-        let entries = json!([
-            special("root", "read"),
-            folder("", "write"),
-            special("tmpdir", "write"),
-            folder("/.git", "read"),
-            folder("/.codex", "read"),
-        ]);
+        let mut entries = Vec::new();
+        for (kind, access) in [("root", "read"), ("tmpdir", "write")] {
+            let path = json!({"type": "special", "value": {"kind": kind}});
+            entries.push(json!({"path": path, "access": access}));
+        }
+        for (folder, access) in [("", "write"), ("/.git", "read"), ("/.codex", "read")] {
+            let path = json!({"type": "path", "path": format!("{}{folder}", self.cwd)});
+            entries.push(json!({"path": path, "access": access}));
+        }
         let instructions = &self.instructions[..self.instructions.floor_char_boundary(2500)];
         let mut settings = json!({
             "turn_id": self.turn_id, "cwd": self.cwd, "current_date": "2026-06-01",
@@ -289,7 +289,11 @@ impl Rollout {
             self.line(&json!({"record_type": "state"}));
             return self.line(&json!({"record_type": "state"}));
         }
-        let window = |minutes| json!({"used_percent": 12.0, "window_minutes": minutes, "resets_at": 1_780_310_000});
+        let window = |minutes| {
+            json!({
+                "used_percent": 12.0, "window_minutes": minutes, "resets_at": 1_780_310_000,
+            })
+        };
         let mut limits = json!({
             "limit_id": "codex", "limit_name": null, "primary": window(300),
             "secondary": window(10_080),
