@@ -7,6 +7,7 @@
 
 mod cycle;
 pub mod identity;
+mod result;
 pub mod signs;
 pub mod text;
 
@@ -15,6 +16,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use cycle::{Cycle, SeenReadings};
+use result::ToolResult;
 
 use crate::model::{Action, Call, Finished, Mark, Outcome, Printed, Work};
 use crate::util::sentence::excerpt;
@@ -59,7 +61,7 @@ pub struct Progress {
 struct Tried {
     call: u64,
     /// Most calls are made once, so a result is read only once its call comes again.
-    result: Option<u64>,
+    result: Option<ToolResult>,
     /// The value of [`Progress::steps`] at its latest try.
     step: u64,
     /// The offset of its latest try.
@@ -349,15 +351,18 @@ impl Progress {
         };
         let mut result = None;
         if outcome.is_failure() || self.tried.iter().any(could_be_a_repeat) {
-            result = Some(identity::of_result(outcome, &printed.text()));
+            let kept = self.tried.iter().filter_map(|tried| tried.result.as_ref());
+            result = Some(ToolResult::new(outcome, printed.text(), kept));
         }
         let is_same = |tried: &Tried| {
-            let results_agree = match (tried.result, result) {
-                (Some(known), Some(result)) => known == result,
+            if tried.call != call {
+                return false;
+            }
+            match (&tried.result, &result) {
+                (Some(known), Some(result)) => known.digest() == result.digest(),
                 // A failure is always read, so an unread result was none.
                 _ => !outcome.is_failure(),
-            };
-            tried.call == call && results_agree
+            }
         };
         let known = self
             .tried
