@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Connection, IS_WINDOWS, OpenFile, Outputs, Process, Written};
 
-#[expect(clippy::unnecessary_wraps, reason = "it can fail on Linux")]
+/// It is never `None` here, as it can be on Linux.
 pub fn outputs(process: &Process) -> Option<Outputs> {
     // Windows counts every write, and macOS only those to a disk.
     let mut written = Written::default();
