@@ -17,7 +17,7 @@ use crate::agents::Agent;
 use crate::agents::launch::Order;
 use crate::agents::program::Program;
 use crate::contract::SCHEMA;
-use crate::contract::check::{Check, Standing};
+use crate::contract::check::{Check, Claim, Proof, Rehearsal, Standing};
 use crate::model::Role;
 use crate::os::{Guard, Stop};
 use crate::say;
@@ -103,9 +103,17 @@ fn rehearse_roles(theatre: &Theatre<'_>, roles: &[Role], check: &mut Check) {
     let before = read_config();
     let hooks = hooks::listed(theatre);
     let mut of_servers = theatre.start_servers();
+    let has_a_failed_server = of_servers
+        .as_ref()
+        .is_some_and(|proof| proof.standing == Standing::Failed);
     for role in roles.iter().take_while(|_| theatre.guard.stop().is_none()) {
+        let mut has_hung = true;
         match theatre.rehearse(*role, &hooks) {
             Ok(mut rehearsal) => {
+                has_hung = rehearsal.hang_point.is_some();
+                if has_a_failed_server && has_hung {
+                    blame_the_server(&mut rehearsal);
+                }
                 rehearsal.proofs.extend(of_servers.take());
                 check.rehearsals.push(rehearsal);
             }
@@ -116,11 +124,7 @@ fn rehearse_roles(theatre: &Theatre<'_>, roles: &[Role], check: &mut Check) {
             )),
         }
         // What has hung one role would hang the next, for as long again.
-        if check
-            .rehearsals
-            .last()
-            .is_none_or(|last| last.hang_point.is_some())
-        {
+        if has_hung {
             break;
         }
     }
@@ -137,4 +141,14 @@ fn rehearse_roles(theatre: &Theatre<'_>, roles: &[Role], check: &mut Check) {
         .flat_map(|rehearsal| &rehearsal.proofs);
     check.passed =
         Some(check.problems.is_empty() && proofs.all(|proof| proof.standing == Standing::Proved));
+}
+
+/// A server that hangs can hold up a turn, which then looks like a wait for the model.
+fn blame_the_server(rehearsal: &mut Rehearsal) {
+    for proof in &mut rehearsal.proofs {
+        if proof.claim == Claim::Exits && proof.standing == Standing::Failed {
+            *proof = Proof::new(Claim::Exits, Standing::Untested);
+            rehearsal.hang_point = None;
+        }
+    }
 }

@@ -27,6 +27,8 @@ const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays t
 const WRITTEN: &str = "written.txt";
 const ALLOWED: &str = "allowed";
 const NOTE: &str = "note.txt";
+/// The time that an agent gets, beyond its servers' own, to start and to say which of them failed.
+const TO_NAME_SERVERS: Duration = Duration::from_secs(15);
 
 /// What all rehearsals of one check share.
 pub struct Theatre<'a> {
@@ -86,6 +88,10 @@ impl Theatre<'_> {
             resumed: None,
             takes_prompt: true,
         };
+        let total = match scene.required_servers {
+            [] => self.limit,
+            _ => self.limit + TO_NAME_SERVERS,
+        };
         let launch = Launch {
             agent: self.agent,
             plan: &plan,
@@ -96,7 +102,7 @@ impl Theatre<'_> {
             banner: Banner::Ignored,
             run_began: Time::now(),
             limits: Limits::new(GivenLimits {
-                total: Some(self.limit),
+                total: Some(total),
                 ..GivenLimits::default()
             }),
             stall_limits: StallLimits::Usual,

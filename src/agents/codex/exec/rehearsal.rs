@@ -70,12 +70,9 @@ impl Rehearser for Codex {
         ));
         // A scripted session is nothing to report, and with no network 0.177 tries to for 5 s before it exits.
         line.set("analytics.enabled=false".to_owned());
-        // Codex names the servers that it gives up on, so it has to give up in time.
+        // Codex names the servers that it gives up on, so it has to give up before it is ended.
         let servers = scene.required_servers.iter().map(|server| {
-            let timeout = server
-                .startup_timeout
-                .unwrap_or(limit)
-                .min(limit.mul_f64(0.8));
+            let timeout = server.startup_timeout.unwrap_or(limit).min(limit);
             format!(
                 "{}={{required=true,startup_timeout_sec={:.3}}}",
                 json!(server.name),
