@@ -8,6 +8,7 @@ use clap::{Args, CommandFactory};
 
 use super::options::{Depth, ExitZero, Format, Which, prose};
 use super::{Cli, Exit};
+use crate::inspect::result_file;
 use crate::output::text;
 
 #[derive(Args, Debug)]
@@ -36,11 +37,11 @@ impl Diagnose {
         {
             bail!("options go after the command, as in `hangpoint {command} --json`");
         }
-        let verdict = self
-            .depth
-            .inspector()
-            .inspect(&self.which.target()?)?
-            .verdict;
+        let target = self.which.target()?;
+        let verdict = match result_file::read(&target)? {
+            Some(saved) => saved,
+            None => self.depth.inspector().inspect(&target)?.verdict,
+        };
         self.depth.judging.explain(&verdict);
         self.format
             .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
