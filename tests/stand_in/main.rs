@@ -176,7 +176,15 @@ impl Session {
                 .map_or((step, 0), |(step, amount)| (step, amount.parse().unwrap()));
             let thread = self.script.id.clone();
             match step {
+                "ago" => _ = self.script.rewind(amount),
                 "begin" => self.begin(),
+                "lookup" => _ = self.script.call("mcp__tickets__lookup", json!({})),
+                "long-poll" => {
+                    _ = self.script.call(
+                        "write_stdin",
+                        json!({"session_id": 7, "chars": "", "yield_time_ms": 7_200_000}),
+                    )
+                }
                 "turn" => {
                     self.begin();
                     self.script.turn();
@@ -196,6 +204,7 @@ impl Session {
                     }
                 }
                 "approve" => _ = self.script.say("APPROVED").end(Some("APPROVED")),
+                "say" => _ = self.script.say("Done."),
                 "empty" => _ = self.script.end(None),
                 "refused" => {
                     _ = self

@@ -49,6 +49,37 @@ fn a_hook_in_the_commands_place_is_named() {
 }
 
 #[test]
+fn a_wait_has_the_time_that_the_configuration_gives_it() {
+    let server = "[mcp_servers.tickets]\ncommand = 'codex'\nrequired = true\n";
+    let hook = "[hooks.state.'config.toml:stop:0:0']\ntrusted_hash = 'sha256:0'\n\
+                [[hooks.Stop]]\n[[hooks.Stop.hooks]]\ntype = 'command'\ncommand = 'codex --as hook'\n";
+    for (steps, config, longer, kind) in [
+        ("turn lookup", server, "tool_timeout_sec = 7200", "mcp"),
+        (
+            "begin server",
+            server,
+            "startup_timeout_sec = 7200",
+            "startup",
+        ),
+        ("turn say", hook, "timeout = 7200", "hook"),
+    ] {
+        let scratch = Scratch::new();
+        let _codex = scratch.unguarded(&format!("ago=3600 {steps} ready hang"));
+        scratch.file("codex/config.toml", config);
+        is(&scratch.ask(&["--json"]).json(), "hung", kind);
+        scratch.file("codex/config.toml", format!("{config}{longer}"));
+        is(&scratch.ask(&["--json"]).json(), "running", kind);
+    }
+}
+
+#[test]
+fn a_poll_has_the_time_that_it_declares() {
+    let scratch = Scratch::new();
+    let _codex = scratch.unguarded("ago=3600 turn command background long-poll ready hang");
+    is(&scratch.ask(&["--json"]).json(), "running", "command");
+}
+
+#[test]
 fn a_server_left_in_the_background_is_not_the_hang() {
     let verdict = stalled(
         &Scratch::new(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use hangpoint::agents::codex::exec::scripted_model::Move;
 use serde_json::{Value, json};
 
+use super::models::looks_up_a_ticket;
 use super::rig::{HOUR, Rig, TESTS};
 use crate::scratch::{is, mentions};
 
@@ -136,16 +137,7 @@ pub fn unreachable_provider(version: &str) {
 pub fn mcp_call(version: &str) {
     let point = Rig::new(version)
         .mcp("tools/call")
-        .serve(|request, _| {
-            vec![match request.offers("exec") {
-                Some(_) => request.call("mcp__tickets__lookup", &json!({})),
-                None => Move::function(
-                    "lookup",
-                    request.offers("lookup").flatten().or(Some("mcp__tickets")),
-                    &json!({}),
-                ),
-            }]
-        })
+        .serve(looks_up_a_ticket)
         .hangs_in("mcp", &[]);
     mentions(&point["tool"], "lookup");
 }

@@ -22,6 +22,8 @@ pub struct Rig {
     pub codex: PathBuf,
     pub top: String,
     pub tables: String,
+    /// Shell commands that mount what only this rig's `run` and `check` see.
+    pub mounts: String,
 }
 
 impl Rig {
@@ -31,6 +33,7 @@ impl Rig {
             codex: installed(version).join("node_modules/.bin/codex"),
             top: String::new(),
             tables: String::new(),
+            mounts: String::new(),
         };
         rig.script(
             "run-tests.sh",
@@ -117,29 +120,52 @@ impl Rig {
     }
 
     /// A hook that never returns, trusted as its owner would.
-    pub fn hook(mut self, event: &str) -> Self {
-        let command = self.script("notify-team.sh", "sleep 600");
+    pub fn hook(self, event: &str) -> Self {
+        self.hook_that(event, "sleep 600")
+    }
+
+    pub fn hook_that(self, event: &str, body: &str) -> Self {
+        let command = self.script("notify-team.sh", body);
+        self.hooks(event, &[json!({"type": "command", "command": command})])
+    }
+
+    pub fn hooks(mut self, event: &str, handlers: &[Value]) -> Self {
         self.script("run-tests.sh", "echo 41 passed");
         self.scratch.file(
             "codex/hooks.json",
-            json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
-                .to_string(),
+            json!({"hooks": {event: [{"hooks": handlers}]}}).to_string(),
         );
         self.provider("http://127.0.0.1:9/v1");
-        let listed = self.app_server()("hooks/list", json!({"cwds": [self.scratch.work]}))["data"]
-            [0]["hooks"][0]
-            .clone();
+        let listed = self.app_server()("hooks/list", json!({"cwds": [self.scratch.work]}));
         eventually("the app server is gone", || {
             self.scratch.processes().is_empty()
         });
-        self.tables += &format!(
-            "[hooks.state.{}]\ntrusted_hash = {}\n",
-            listed["key"], listed["currentHash"]
+        for hook in listed["data"][0]["hooks"].as_array().unwrap() {
+            self.tables += &format!(
+                "[hooks.state.{}]\ntrusted_hash = {}\n",
+                hook["key"], hook["currentHash"]
+            );
+        }
+        self
+    }
+
+    /// Puts a file into an `/etc/codex` of this rig's own.
+    pub fn in_the_systems_layer(mut self, name: &str, content: &str) -> Self {
+        self.scratch.file(&format!("system/codex/{name}"), content);
+        let layer = self.scratch.root.join("system");
+        self.mounts = format!(
+            "mount -t overlay etc -o lowerdir={}:/etc /etc",
+            layer.display()
         );
         self
     }
 
-    pub fn mcp(mut self, blocks_on: &str) -> Self {
+    /// A server that never answers one method.
+    pub fn mcp(self, blocks_on: &str) -> Self {
+        self.slow_mcp(blocks_on, 600)
+    }
+
+    pub fn slow_mcp(mut self, slow_method: &str, seconds: u64) -> Self {
         let start = json!({
             "protocolVersion": "2025-06-18",
             "capabilities": {"tools": {}},
@@ -152,10 +178,11 @@ impl Rig {
             format!(
                 "require('readline').createInterface({{input: process.stdin}}).on('line', line => {{
                const {{id, method}} = JSON.parse(line);
-               const result = {{initialize: {start}, 'tools/list': {tools}}}[method] ?? {{}};
-               if (id !== undefined && method !== '{blocks_on}')
-                 console.log(JSON.stringify({{jsonrpc: '2.0', id, result}}));
-             }}); setTimeout(() => {{}}, 600000);"
+                   const results = {{initialize: {start}, 'tools/list': {tools}, 'tools/call': {{content: []}}}};
+                   const result = results[method] ?? {{}};
+                   const answer = () => console.log(JSON.stringify({{jsonrpc: '2.0', id, result}}));
+               if (id !== undefined) setTimeout(answer, method === '{slow_method}' ? {seconds}000 : 0);
+}}); setTimeout(() => {{}}, 600000);"
             ),
         );
         self.tables += &format!(
@@ -165,8 +192,26 @@ impl Rig {
         self
     }
 
+    fn hangpoint(&self, arguments: &[&str]) -> Command {
+        if self.mounts.is_empty() {
+            return self.scratch.hangpoint(arguments);
+        }
+        let mut command = self.scratch.program("unshare");
+        let script = format!("{} && exec \"$0\" \"$@\"", self.mounts);
+        command
+            .args([
+                "--mount",
+                "sh",
+                "-c",
+                &script,
+                env!("CARGO_BIN_EXE_hangpoint"),
+            ])
+            .args(arguments);
+        command
+    }
+
     pub fn run(&self, role: &str, arguments: &[&str]) -> Command {
-        let mut command = self.scratch.hangpoint(&[
+        let mut command = self.hangpoint(&[
             "run",
             "--role",
             role,
@@ -238,7 +283,7 @@ impl Rig {
     }
 
     pub fn check(&self, arguments: &[&str]) -> Command {
-        let mut command = self.scratch.hangpoint(&["check", "--json", "--codex"]);
+        let mut command = self.hangpoint(&["check", "--json", "--codex"]);
         command.arg(&self.codex).args(arguments);
         command
     }
