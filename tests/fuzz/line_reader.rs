@@ -28,7 +28,16 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     for writer in [Writer::Gone, Writer::Alive(None)] {
         let verdict = diagnose(&log, &Evidence::new(&Codex, Time::now(), writer));
-        assert!(!text::render(&verdict, 80).to_string().contains(['\r', '\x07']));
-        assert!(Markdown(&Report::new(&verdict, &[], None, Commands::Shapes)).to_string().len() < 65_536);
+        assert!(
+            !text::render(&verdict, 80)
+                .to_string()
+                .contains(['\r', '\x07'])
+        );
+        assert!(
+            Markdown(&Report::new(&verdict, &[], None, Commands::Shapes))
+                .to_string()
+                .len()
+                < 65_536
+        );
     }
 });
