@@ -26,5 +26,5 @@ pub use platform::Platform;
 pub use record::{AbortReason, Body, Detail, Mark, Phase, Record, Review, UserItem, Wording};
 pub use requests::{Purpose, Requests};
 pub use role::Role;
-pub use settings::{ApprovalPolicy, Approver, Named, Sandbox, Settings};
+pub use settings::{ApprovalPolicy, Approver, Bounds, Named, Sandbox, Settings};
 pub use usage::{Failure, FailureKind, Quota, Reset, Usage};

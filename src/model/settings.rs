@@ -1,5 +1,7 @@
 //! The settings in force for a turn.
 
+use super::Role;
+
 /// The folder, the model and the policies of a turn. Each is unknown where the log does not say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -8,8 +10,18 @@ pub struct Settings {
     pub sandbox: Option<Named<Sandbox>>,
     /// Whether the sandbox lets commands write in some places, but not in the session's own folder.
     pub spares_its_folder: bool,
+    /// What else a sandbox allows in which the folder may be written.
+    pub bounds: Option<Bounds>,
     pub approval_policy: Option<Named<ApprovalPolicy>>,
     pub approver: Approver,
+}
+
+/// What commands may reach besides the session's folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub has_network: bool,
+    pub writes_temporary_folders: bool,
+    pub more_folders: Vec<String>,
 }
 
 /// A policy, with the agent's own name for it. The name is only ever shown.
@@ -54,6 +66,17 @@ impl Settings {
 
     pub fn approval_policy(&self) -> Option<ApprovalPolicy> {
         self.approval_policy.as_ref().map(|named| named.meaning)
+    }
+
+    /// The role with the most rights that has none which these settings lack.
+    pub fn widest_role(&self) -> Role {
+        match self.sandbox() {
+            // Under that policy, whatever writes needs an approval.
+            _ if self.approval_policy() == Some(ApprovalPolicy::Always) => Role::Reviewer,
+            Some(Sandbox::FullAccess) => Role::Builder,
+            Some(Sandbox::WorkspaceWrite) if !self.spares_its_folder => Role::Editor,
+            _ => Role::Reviewer,
+        }
     }
 
     /// Whether the agent may ask for approvals. An unknown policy counts as yes.

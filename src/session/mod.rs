@@ -64,6 +64,8 @@ pub struct Session {
     pub has_two_writers: bool,
     /// When the usage window resets that was last seen full, unless it was seen free since.
     pub window_resets_at: Option<Time>,
+    /// Whether the model has been given a task, and has not answered it.
+    has_task: bool,
     /// Turns that were open when a later one began. Either they died, or they have another writer.
     parked: Vec<turns::Parked>,
     /// The number of the turn that got the last record.
@@ -86,6 +88,7 @@ impl Session {
             has_delegated: false,
             has_two_writers: false,
             window_resets_at: None,
+            has_task: false,
             parked: Vec::new(),
             last_written: 0,
             turns: 0,
@@ -132,6 +135,15 @@ impl Session {
     /// The last turn, unless it is only a copy of the parent's.
     pub fn own_turn(&self) -> Option<&Turn> {
         self.turn.as_ref().filter(|turn| !turn.info.is_inherited)
+    }
+
+    /// Whether there is work that the model would go on with if it were told to. A review cannot be
+    /// taken up again.
+    pub fn has_open_task(&self) -> bool {
+        self.has_task
+            && self
+                .own_turn()
+                .is_some_and(|turn| turn.stage != Stage::Reviewing && !turn.ends_unmarked())
     }
 
     /// The spans that the latest record has closed.
@@ -221,6 +233,16 @@ impl Session {
     /// Takes in the next record.
     pub fn apply(&mut self, record: &Record<'_>) {
         self.books.ledger.just_closed.clear();
+        match &record.body {
+            Body::Prompt | Body::Call(_) | Body::Thought => self.has_task = true,
+            Body::TurnCompleted {
+                message: Some(_),
+                error: None,
+                ..
+            }
+            | Body::ReviewEnded { .. } => self.has_task = false,
+            _ => {}
+        }
         match &record.body {
             Body::Header(header) => self.on_header(header, record),
             Body::Settings(settings) => self.settings = Some(settings.clone()),

@@ -1,7 +1,9 @@
 //! Reading a `session_meta` and a `turn_context`.
 
 use super::envelope::{type_of, variant};
-use crate::model::{ApprovalPolicy, Approver, Client, Header, Named, Sandbox, Settings, Source};
+use crate::model::{
+    ApprovalPolicy, Approver, Bounds, Client, Header, Named, Sandbox, Settings, Source,
+};
 use crate::util::json::Json;
 use crate::util::time::Time;
 
@@ -99,21 +101,54 @@ pub fn of_turn(payload: Json<'_>) -> Settings {
         let [path, special] = entry.get("path").pick(["path", "value"]);
         path.raw() == cwd.raw() || special.get("kind").escaped() == Some(b"project_roots")
     };
+    let sandbox = stated
+        .as_deref()
+        .or_else(|| sandbox_of_profile(profile))
+        .map(sandbox_named);
+    let writes_its_folder = sandbox
+        .as_ref()
+        .is_some_and(|named| named.meaning == Sandbox::WorkspaceWrite);
     Settings {
+        bounds: writes_its_folder.then(|| bounds(policy, profile, cwd)),
         spares_its_folder: stated.is_none()
             && writable(profile).next().is_some()
             && !writable(profile).any(|entry| is_the_folder(&entry)),
         cwd: cwd.string(),
         model: model.string(),
-        sandbox: stated
-            .as_deref()
-            .or_else(|| sandbox_of_profile(profile))
-            .map(sandbox_named),
+        sandbox,
         approval_policy: variant(approval).as_deref().map(approval_policy_named),
         approver: match reviewer.escaped() {
             None | Some(b"user") => Approver::Person,
             Some(_) => Approver::Model,
         },
+    }
+}
+
+/// What a sandbox allows besides its folder: as its policy says, or else as its profile does.
+fn bounds(policy: Json<'_>, profile: Json<'_>, cwd: Json<'_>) -> Bounds {
+    if !policy.is_null() {
+        let [network, roots, spares_tmpdir, spares_tmp] = policy.pick([
+            "network_access",
+            "writable_roots",
+            "exclude_tmpdir_env_var",
+            "exclude_slash_tmp",
+        ]);
+        return Bounds {
+            has_network: network.is_true(),
+            writes_temporary_folders: !spares_tmpdir.is_true() && !spares_tmp.is_true(),
+            more_folders: roots.items().filter_map(Json::string).collect(),
+        };
+    }
+    let places = || writable(profile).map(|entry| entry.get("path"));
+    let paths = places().map(|place| place.get("path"));
+    Bounds {
+        has_network: profile.get("network").escaped() == Some(b"enabled"),
+        writes_temporary_folders: places()
+            .any(|place| place.get("value").get("kind").escaped() == Some(b"tmpdir")),
+        more_folders: paths
+            .filter(|path| path.raw() != cwd.raw())
+            .filter_map(Json::string)
+            .collect(),
     }
 }
 
