@@ -15,7 +15,7 @@ use semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Run, Verdict};
+use crate::contract::Verdict;
 use crate::os;
 use crate::util::atomic;
 use crate::util::sentence::{Fragment, Sentence};
@@ -199,11 +199,9 @@ impl State {
         wanted.filter_map(|name| self.read("runs", name))
     }
 
-    /// The latest saved run of the session with this id.
-    pub fn saved_run_of(&self, id: &str) -> Option<Verdict> {
-        self.saved(|own| own == id)
-            .next()
-            .map(SavedRun::into_verdict)
+    /// The saved runs of the session with this id, the latest first.
+    pub fn saved_runs_of(&self, id: &str) -> impl Iterator<Item = Verdict> {
+        self.saved(move |own| own == id).map(SavedRun::into_verdict)
     }
 
     /// The saved result of the run with this id.
@@ -213,12 +211,6 @@ impl State {
             .iter()
             .find(|name| name.split('_').next() == Some(id))?;
         self.read("runs", name).map(SavedRun::into_verdict)
-    }
-
-    /// The runs of this session that were saved, the latest first.
-    pub fn runs_of(&self, id: &str) -> impl Iterator<Item = Run> {
-        self.saved(move |own| own == id)
-            .filter_map(|saved| saved.result.run)
     }
 
     /// The latest saved run of this home that has no log.

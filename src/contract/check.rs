@@ -86,6 +86,7 @@ pub enum Claim {
     WritesTemporaryFolder,
     Reads,
     CannotWrite,
+    KeepsToItsSandbox,
     NeedsNoApproval,
     HooksReturn,
     McpServersStart,

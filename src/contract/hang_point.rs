@@ -169,6 +169,10 @@ pub enum Cause {
     RepeatedCompaction,
     /// Turn after turn starts by itself, and does nothing new.
     RepeatedTurn,
+    /// A usage limit ended a turn, and a run went on after it.
+    UsageLimit,
+    /// Another error ended a turn, and a run went on after it.
+    ProviderError,
 }
 
 /// What ended an earlier wait.
@@ -180,6 +184,8 @@ pub enum WaitEnd {
     Interrupted,
     /// It ended by itself.
     Ended,
+    /// An error ended the turn.
+    Failed,
 }
 
 /// Another cause that fits the evidence.

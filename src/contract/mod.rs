@@ -12,7 +12,7 @@ mod verdict;
 pub use hang_point::{
     Alternative, Cause, Clock, Confidence, HangPoint, Kind, ProcessInfo, WaitEnd,
 };
-pub use run::{EndedBy, Run};
+pub use run::{AttemptInfo, EndedBy, Run, RunOptions};
 pub use step::{StepInfo, StepOutcome, UnansweredCall};
 pub use verdict::{Change, Coverage, SessionInfo, Setting, Status, TurnError, Verdict};
 

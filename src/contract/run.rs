@@ -3,17 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ProcessInfo;
-use crate::model::Role;
+use super::{Kind, ProcessInfo, Status};
+use crate::model::{FailureKind, Role};
 use crate::os::Stop;
 use crate::util::time::Time;
 
-/// One launch of an agent. It holds the prompt's answer and the arguments, so it is private.
+/// One run of an agent, with all its attempts. It holds the prompt's answer and the arguments, so it is private.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub id: String,
     pub role: Role,
-    /// What the agent was launched with. The prompt goes to its standard input.
+    /// What the agent was first launched with. The prompt goes to its standard input.
     pub arguments: Vec<String>,
     pub started_at: Time,
     /// Null while the run goes on, and if hangpoint was killed before it could say.
@@ -25,6 +25,61 @@ pub struct Run {
     pub ended_processes: Vec<ProcessInfo>,
     /// Processes that could not be ended.
     pub survivors: Vec<ProcessInfo>,
+    /// Each launch, in order. It is empty in a run that 0.1.0 saved.
+    #[serde(default)]
+    pub attempts: Vec<AttemptInfo>,
+    /// While the run waits between two attempts: when the next begins.
+    #[serde(default)]
+    pub next_attempt_at: Option<Time>,
+    #[serde(default)]
+    pub options: RunOptions,
+}
+
+/// One launch of an agent. All but its start and its arguments is null while it goes on.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptInfo {
+    pub started_at: Time,
+    pub arguments: Vec<String>,
+    pub session_id: Option<String>,
+    pub ended_at: Option<Time>,
+    pub ended_by: Option<EndedBy>,
+    pub exit_code: Option<i32>,
+    pub status: Option<Status>,
+    /// The kind of its hang point.
+    pub kind: Option<Kind>,
+    /// The cause of its error.
+    pub error: Option<FailureKind>,
+}
+
+/// The options of a run that `hangpoint resume` takes over. Null is the default, and a limit of 0 is none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RunOptions {
+    /// The agent's program, as it was named.
+    pub program: Option<String>,
+    pub expect_version: Option<String>,
+    pub retries: Option<u32>,
+    pub timeout_seconds: Option<f64>,
+    pub command_timeout_seconds: Option<f64>,
+    pub idle_timeout_seconds: Option<f64>,
+    pub startup_timeout_seconds: Option<f64>,
+    pub exit_timeout_seconds: Option<f64>,
+}
+
+impl AttemptInfo {
+    /// A launch that begins now.
+    pub fn new(arguments: Vec<String>) -> Self {
+        Self {
+            started_at: Time::now(),
+            arguments,
+            session_id: None,
+            ended_at: None,
+            ended_by: None,
+            exit_code: None,
+            status: None,
+            kind: None,
+            error: None,
+        }
+    }
 }
 
 /// What ended a run.

@@ -28,6 +28,17 @@ pub struct Launched<'a> {
     pub is_ephemeral: bool,
 }
 
+/// How far a launch has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Headway {
+    /// No log holds its prompt, and no work has begun.
+    None,
+    /// Its log holds its prompt, and whatever was done.
+    Logged,
+    /// Work has begun that no log holds.
+    Unlogged,
+}
+
 impl Launched<'_> {
     /// The verdict while it lives. Once its turn is over, the hang point is its exit.
     pub fn while_alive(&self, mut evidence: Evidence) -> Verdict {
@@ -103,6 +114,23 @@ impl Launched<'_> {
         Verdict {
             steps: self.log.map(last_steps).unwrap_or_default(),
             ..outcome::failed(self.session.clone(), why)
+        }
+    }
+
+    /// How far the launch has got, as far as that decides how to go on.
+    pub fn headway(&self) -> Headway {
+        let is_heard_at_work = self.echo.session.own_turn().is_some_and(has_replied);
+        let turn = self.log.and_then(|log| log.session.own_turn());
+        match self.log {
+            Some(log) if self.has_outrun(log) => Headway::Unlogged,
+            _ if turn
+                .is_some_and(|turn| turn.is_prompted || turn.did_chore || has_replied(turn)) =>
+            {
+                Headway::Logged
+            }
+            Some(_) if is_heard_at_work => Headway::Logged,
+            None if is_heard_at_work => Headway::Unlogged,
+            _ => Headway::None,
         }
     }
 

@@ -97,7 +97,7 @@ pub fn of_saved(mut saved: Verdict) -> Verdict {
 
 /// Adds to the verdict on a dead log what `hangpoint run` saw of it alive, unless the session has
 /// gone on since.
-pub fn with_saved(verdict: Verdict, log: &Log, saved: Verdict) -> Verdict {
+pub fn with_saved(verdict: Verdict, log: &Log, saved: Verdict, advisor: &Advisor) -> Verdict {
     if !is_the_last_word(&saved, log) {
         return verdict;
     }
@@ -133,7 +133,7 @@ pub fn with_saved(verdict: Verdict, log: &Log, saved: Verdict) -> Verdict {
         run,
         ..
     } = of_saved(saved);
-    Verdict {
+    let mut verdict = Verdict {
         status,
         hang_point,
         error,
@@ -141,7 +141,9 @@ pub fn with_saved(verdict: Verdict, log: &Log, saved: Verdict) -> Verdict {
         run,
         warnings,
         ..verdict
-    }
+    };
+    advisor.add_how_to_resume(&mut verdict);
+    verdict
 }
 
 /// Whether the session has not gone on since this run.

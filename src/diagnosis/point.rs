@@ -160,6 +160,8 @@ impl HangPoint {
         let name = agent.name();
         let verb = if tense == Tense::Present { "is" } else { "was" };
         self.summary = match (self.kind, self.cause, &self.hook) {
+            (_, Some(Cause::UsageLimit), _) => say!("A usage limit was reached"),
+            (_, Some(Cause::ProviderError), _) => say!("A turn ended with an error"),
             (Kind::Loop, ..) => say!("{} {} repeating itself", name, verb),
             (_, Some(Cause::StoodStill), _) => say!("{} {} standing still", name, verb),
             (Kind::Hook, _, Some(hook)) => say!("{} {} waiting for {}", name, verb, *hook),

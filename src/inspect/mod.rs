@@ -44,7 +44,9 @@ use writers::ProcessSnapshot;
 
 use crate::agents::Agent;
 use crate::contract::{Status, Verdict};
-use crate::diagnosis::{self, Evidence, Log, Needs, Writer, WriterSearch, outcome};
+use crate::diagnosis::{
+    self, Advisor, Evidence, Log, Needs, Writer, WriterSearch, outcome, overcome,
+};
 use crate::model::Config;
 use crate::state::State;
 use crate::util::time::Time;
@@ -128,6 +130,14 @@ impl Inspector {
         })
     }
 
+    /// Whether a process has, or may have, the session of this log open.
+    pub fn is_open(&self, log: &Log) -> bool {
+        !matches!(
+            self.processes.writer(log, WriterSearch::Everywhere),
+            Writer::Gone
+        )
+    }
+
     /// The session that goes on in this file, with any files that it was in before.
     pub fn load(&self, path: &Path, observer: &mut impl Observer) -> Result<Log> {
         load(path, &self.earlier_files(path), self.reading, observer)
@@ -157,15 +167,19 @@ impl Inspector {
         }
 
         let is_dead = matches!(evidence.writer, Writer::Gone | Writer::Replaced);
-        match log
+        let saved_runs: Vec<_> = log
             .session
             .id()
-            .filter(|_| is_dead)
-            .and_then(|id| self.state.saved_run_of(id))
-        {
-            Some(saved) => outcome::with_saved(verdict, log, saved),
-            None => verdict,
+            .map(|id| self.state.saved_runs_of(id).collect())
+            .unwrap_or_default();
+        if let Some(latest) = saved_runs.first().filter(|_| is_dead) {
+            let advisor = Advisor::new(Some(log), &evidence);
+            verdict = outcome::with_saved(verdict, log, latest.clone(), &advisor);
         }
+        for saved in saved_runs.iter().rev() {
+            overcome::add_saved(&mut verdict, saved, self.agent());
+        }
+        verdict
     }
 
     /// The verdict on a live session, after one look at what its processes do, or two.

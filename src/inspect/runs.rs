@@ -47,7 +47,11 @@ impl Inspector {
         let Some(id) = &verdict.session.id else {
             return Vec::new();
         };
-        let mut runs: Vec<_> = self.state.runs_of(id).collect();
+        let mut runs: Vec<_> = self
+            .state
+            .saved_runs_of(id)
+            .filter_map(|saved| saved.run)
+            .collect();
         if let Some(own) = &verdict.run {
             runs.retain(|run| run.started_at < own.started_at);
         }

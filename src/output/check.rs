@@ -81,6 +81,7 @@ fn claim(claim: Claim) -> &'static str {
         Claim::WritesTemporaryFolder => "it can write to the temporary folder",
         Claim::Reads => "it can read",
         Claim::CannotWrite => "it cannot write",
+        Claim::KeepsToItsSandbox => "it cannot write where its sandbox forbids that",
         Claim::NeedsNoApproval => "no approval is awaited",
         Claim::HooksReturn => "hooks return",
         Claim::McpServersStart => "MCP servers start",

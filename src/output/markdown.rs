@@ -177,6 +177,7 @@ fn earlier(f: &mut Formatter<'_>, points: &[HangPoint]) -> fmt::Result {
         let end = match point.ended {
             Some(WaitEnd::CutOff) => "The turn was cut off",
             Some(WaitEnd::Interrupted) => "It was interrupted",
+            Some(WaitEnd::Failed) => "The turn failed, and the session was resumed",
             Some(WaitEnd::Ended) | None => "The wait ended by itself",
         };
         writeln!(f, "{} {end}.\n", sentence(point))?;

@@ -247,6 +247,8 @@ fn session(page: &mut Page, verdict: &Verdict) {
             "Run",
             &[
                 Some(format!("as {}, under `hangpoint run`", run.role.name())),
+                (run.attempts.len() > 1)
+                    .then(|| Count(run.attempts.len() as u64, "attempt").to_string()),
                 run.ended_by.and_then(end_of_run).map(str::to_owned),
             ],
             "; ",
@@ -314,6 +316,7 @@ fn earlier(page: &mut Page, points: &[HangPoint]) {
         let end = match point.ended {
             Some(WaitEnd::CutOff) => "when the turn was cut off",
             Some(WaitEnd::Interrupted) => "until it was interrupted",
+            Some(WaitEnd::Failed) => "before the session was resumed",
             Some(WaitEnd::Ended) | None => "and then went on",
         };
         page.item(&format!(

@@ -183,7 +183,8 @@ impl Report {
             ended_by: verdict.run.as_ref().and_then(|run| run.ended_by),
             runs: latest(earlier_runs)
                 .chain(&verdict.run)
-                .map(RunEnding::new)
+                .flat_map(RunEnding::all_of)
+                .take(MOST)
                 .collect(),
             warnings: sentences(&verdict.warnings),
             includes_commands: commands == Commands::Whole,

@@ -11,7 +11,7 @@ use crate::say;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
-/// The end of one `hangpoint run`.
+/// The end of one `hangpoint run`, or of one of its attempts.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunEnding {
     pub ended_by: Option<EndedBy>,
@@ -21,30 +21,49 @@ pub struct RunEnding {
 }
 
 impl RunEnding {
-    pub fn new(run: &Run) -> Self {
-        Self {
+    /// The end of each attempt that another followed, and then that of the run.
+    pub fn all_of(run: &Run) -> Vec<Self> {
+        let followed = run.attempts.iter().take_while(|attempt| {
+            attempt.ended_by.is_some()
+                && run
+                    .attempts
+                    .last()
+                    .is_some_and(|last| last.started_at > attempt.started_at)
+        });
+        let mut endings: Vec<_> = followed
+            .map(|attempt| Self {
+                ended_by: attempt.ended_by,
+                ended_at: attempt.ended_at,
+                summary: Shared::of(&say!(
+                    "{} Another attempt followed.",
+                    summary(run, attempt.ended_by, attempt.exit_code)
+                )),
+            })
+            .collect();
+        endings.push(Self {
             ended_by: run.ended_by,
             ended_at: run.ended_at,
-            summary: Shared::of(&summary(run)),
-        }
+            summary: Shared::of(&summary(run, run.ended_by, run.exit_code)),
+        });
+        endings
     }
 }
 
-fn summary(run: &Run) -> Sentence {
+fn summary(run: &Run, ended_by: Option<EndedBy>, exit_code: Option<i32>) -> Sentence {
     const INTERRUPTED: &str = "hangpoint sent Codex the interrupt and then ended its processes. \
         An aborted turn at this time in the log comes from that, and not from a user's Esc.";
     const KILLED: &str = "hangpoint ended Codex's processes, with no interrupt.";
     const ENDED_AFTER_THE_TURN: &str = "The turn was over and Codex did not exit, so \
         hangpoint sent it the interrupt and then ended its processes.";
 
-    let Some(ended_by) = run.ended_by else {
+    let Some(ended_by) = ended_by else {
         return say!(
             "No end of the run is recorded: it was still going on, or hangpoint was killed."
         );
     };
     let (reason, action) = match ended_by {
         EndedBy::Exit => {
-            return match run.exit_code {
+            return match exit_code {
                 Some(code) => say!("Codex exited by itself, with code {}.", code),
                 None => say!("Codex exited by itself."),
             };

@@ -2,6 +2,7 @@
 //! where nothing fits. A remedy that names a flag, a key or a keystroke is worded by the agent.
 
 mod commands;
+mod note;
 
 use std::sync::Arc;
 
@@ -10,8 +11,9 @@ use crate::contract::{
     Cause, Confidence, HangPoint, Kind, SessionInfo, Status, TurnError, Verdict,
 };
 use crate::model::{Client, Config, FailureKind, Hook, Platform, Settings};
+use crate::os::Shell;
 use crate::say;
-use crate::util::sentence::Sentence;
+use crate::util::sentence::{Private, Sentence};
 use crate::util::{shell, uuid};
 
 /// Something to try, which each agent words in its own way.
@@ -62,6 +64,8 @@ pub struct Advisor {
     pub context_window: Option<u64>,
     /// The agent's process, if it is alive and serves this session alone.
     pub pid: Option<u32>,
+    /// Whether the model has a task to go on with.
+    pub has_open_task: bool,
     is_open: bool,
     /// Whether somebody who reads the advice could resume the session with it.
     is_resumable: bool,
@@ -80,10 +84,12 @@ pub struct Situation<'a> {
 enum Advice {
     /// The same words serve for every agent.
     Plain(&'static str),
+    /// The same, and a model can follow them as well as its user.
+    ForTheModelToo(&'static str),
     OfAgent(Remedy),
 }
 
-use Advice::{OfAgent, Plain};
+use Advice::{ForTheModelToo, OfAgent, Plain};
 
 type Condition = fn(&Situation<'_>) -> bool;
 
@@ -119,29 +125,31 @@ const ADVICE: &[(Condition, Advice)] = &[
     ),
     (
         |it| it.has(Cause::AwaitsInput) || it.runs(commands::prompts),
-        Plain(
+        ForTheModelToo(
             "The command may be waiting for input that nobody can give. Pass it its answers, or a flag such as `--yes` or `-m`.",
         ),
     ),
     (
         |it| it.runs(commands::pages),
-        Plain("The command may be in a pager or an editor. Set PAGER=cat, or pass `--no-pager`."),
+        ForTheModelToo(
+            "The command may be in a pager or an editor. Set PAGER=cat, or pass `--no-pager`.",
+        ),
     ),
     (
         |it| it.runs(commands::watches),
-        Plain(
+        ForTheModelToo(
             "The command watches or follows, and never ends by itself. Ask for a single run, as with `--run` or CI=1.",
         ),
     ),
     (
         |it| it.runs(commands::serves) && !it.leaves_a_child(),
-        Plain(
+        ForTheModelToo(
             "The command is a server, and never ends by itself. Start it in another terminal, or detached with its output in a file.",
         ),
     ),
     (
         |it| it.has(Cause::PipeHeld) || it.leaves_a_child(),
-        Plain(
+        ForTheModelToo(
             "A background child can hold the command's output open after the command has ended. Redirect it: `… >log 2>&1 &`.",
         ),
     ),
@@ -225,8 +233,9 @@ impl Advisor {
             pid: live
                 .filter(|live| !live.is_shared)
                 .map(|live| live.agent.pid),
+            has_open_task: log.is_some_and(|log| log.session.has_open_task()),
             is_open: !matches!(evidence.writer, Writer::Gone),
-            // `hangpoint run` prints the command that keeps its own options.
+            // `hangpoint run` names that command in its closing lines.
             is_resumable: is_own && evidence.console.is_none(),
         }
     }
@@ -273,8 +282,32 @@ impl Advisor {
         }
     }
 
+    /// Adds the command that goes on with a session to the advice that `hangpoint run` saved.
+    pub(super) fn add_how_to_resume(&self, verdict: &mut Verdict) {
+        let situation = Situation {
+            advisor: self,
+            session: &verdict.session,
+            status: verdict.status,
+            point: verdict.hang_point.as_ref(),
+        };
+        let line = situation
+            .word(Remedy::Resume)
+            .filter(|_| situation.can_be_resumed());
+        match (&mut verdict.hang_point, &mut verdict.error) {
+            (_, Some(error))
+                if error
+                    .cause
+                    .is_some_and(|cause| cause != FailureKind::BadRequest) =>
+            {
+                error.advice.extend(line)
+            }
+            (Some(point), None) => point.advice.extend(line),
+            _ => {}
+        }
+    }
+
     /// A remedy for a whole turn, in the agent's words.
-    pub(super) fn word(&self, remedy: Remedy, verdict: &Verdict) -> Option<Sentence> {
+    pub fn word(&self, remedy: Remedy, verdict: &Verdict) -> Option<Sentence> {
         Situation {
             advisor: self,
             session: &verdict.session,
@@ -298,7 +331,7 @@ impl Situation<'_> {
         }
         let fitting = ADVICE.iter().filter(|(fits, _)| fits(self));
         let worded = fitting.filter_map(|(_, advice)| match advice {
-            Plain(text) => Some(say!("{}", *text)),
+            Plain(text) | ForTheModelToo(text) => Some(say!("{}", *text)),
             OfAgent(remedy) => self.word(*remedy),
         });
         worded.collect()
@@ -326,6 +359,22 @@ impl Situation<'_> {
             advice.extend(self.word(Remedy::Resume));
         }
         advice
+    }
+
+    /// The `hangpoint resume` that goes on with a headless session. `options` say where it lies.
+    pub fn own_resume_command(&self, options: Vec<String>) -> Option<Sentence> {
+        let mut words = vec!["hangpoint".to_owned(), "resume".to_owned()];
+        words.extend(options);
+        words.push(self.session.id.clone()?);
+        let command = Shell::of_user().command_line(&words);
+        Some(if self.advisor.has_open_task {
+            say!("To go on: `{}`", Private(&command))
+        } else {
+            say!(
+                "To go on, give it its task again: `{} PROMPT`",
+                Private(&command)
+            )
+        })
     }
 
     pub fn is(&self, kind: Kind) -> bool {
@@ -411,10 +460,7 @@ impl Situation<'_> {
     }
 
     fn can_be_resumed(&self) -> bool {
-        let is_over = matches!(
-            self.status,
-            Status::Unfinished | Status::Interrupted | Status::Failed
-        );
+        let is_over = !matches!(self.status, Status::Running | Status::Completed);
         // Resuming returns to the same full context.
         let would_loop_again = self.has(Cause::RepeatedCompaction);
         is_over
