@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::options::Offered;
-use crate::model::{Console, Role};
+use crate::model::{Bounds, Console, Role};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
@@ -44,6 +44,8 @@ pub struct Order {
     pub role: Role,
     /// The user's own arguments for the agent.
     pub arguments: Vec<String>,
+    /// All arguments of an earlier launch, whose choices hold where `arguments` makes no other.
+    pub earlier_arguments: Vec<String>,
     pub home: PathBuf,
     pub offered: Offered,
     pub runs_hooks: bool,
@@ -60,6 +62,9 @@ pub trait CommandLine: Debug {
 
     /// A reader for the console of a launch that is given this prompt.
     fn console(&self, prompt: &[u8]) -> Box<dyn ConsoleReader>;
+
+    /// What makes the stdout of several launches read as that of one.
+    fn splicer(&self) -> Box<dyn Splicer>;
 }
 
 /// What the user's arguments ask for that bears on more than the agent.
@@ -72,6 +77,8 @@ pub struct Wishes {
     pub history: Option<History>,
     /// Whether the agent is to keep no log.
     pub is_ephemeral: bool,
+    /// Whether the work is a review of the agent's own making, which cannot be taken up again.
+    pub is_review: bool,
     /// The file that the agent is to write its answer to.
     pub answer_file: Option<PathBuf>,
 }
@@ -95,7 +102,17 @@ pub struct Place<'a> {
     pub is_chosen: bool,
     /// The id of the session that [`Wishes::history`] means.
     pub session: Option<&'a str>,
+    /// Present if the launch goes on with that session as it was, whatever the arguments ask for.
+    pub kept: Option<&'a Kept>,
     pub has_prompt: bool,
+}
+
+/// What a session keeps when it goes on. Left to itself, an agent may take the configured values.
+#[derive(Clone, Debug, Default)]
+pub struct Kept {
+    pub model: Option<String>,
+    pub provider: Option<String>,
+    pub bounds: Option<Bounds>,
 }
 
 /// What an agent is started with. The prompt goes to its standard input, where it arrives intact
@@ -121,4 +138,35 @@ pub trait ConsoleReader: Send {
 
     /// What stdout lacks of an answer that the agent would have handed over as it exited.
     fn undelivered(&self, answer: &str) -> Option<String>;
+}
+
+/// Makes the stdout of several launches read as that of one.
+pub trait Splicer: Send {
+    /// What becomes of one line, which has its newline if it is whole.
+    fn pass(&mut self, line: Vec<u8>) -> Passage;
+
+    /// Takes in that another launch follows, and returns the lines that close what this one left open.
+    fn seam(&mut self) -> Vec<u8>;
+}
+
+/// What becomes of a line of stdout.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Passage {
+    Now(Vec<u8>),
+    /// It is dropped if it is among the last lines of a launch that another follows.
+    UnlessRetried(Vec<u8>),
+    Never,
+}
+
+/// The splicer for a stdout that holds nothing but the outcome.
+pub struct LastLaunchOnly;
+
+impl Splicer for LastLaunchOnly {
+    fn pass(&mut self, line: Vec<u8>) -> Passage {
+        Passage::UnlessRetried(line)
+    }
+
+    fn seam(&mut self) -> Vec<u8> {
+        Vec::new()
+    }
 }

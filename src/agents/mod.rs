@@ -7,6 +7,7 @@ pub mod options;
 pub mod program;
 pub mod rehearsal;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -46,6 +47,9 @@ pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
 
     /// Whether such a file belongs to this home, which may still be empty.
     fn home_owns_file(&self, home: &Path, file: &Path) -> bool;
+
+    /// The names that the sessions of a home were given, by their ids, where the logs do not hold them.
+    fn titles(&self, home: &Path) -> HashMap<String, String>;
 
     /// What to tell a user where no session was found.
     fn no_sessions_hint(&self) -> &'static str;

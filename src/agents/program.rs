@@ -34,13 +34,17 @@ impl Program {
         })
     }
 
-    fn look_up(name: &OsStr) -> Option<Self> {
+    /// A name that means the same program from any folder.
+    pub fn lasting_name(name: &OsStr) -> OsString {
         let is_path = Path::new(name).components().count() > 1;
-        let name = if is_path {
-            std::path::absolute(name).ok()?.into()
-        } else {
-            name.to_owned()
-        };
+        match std::path::absolute(name) {
+            Ok(path) if is_path => path.into(),
+            _ => name.to_owned(),
+        }
+    }
+
+    fn look_up(name: &OsStr) -> Option<Self> {
+        let name = Self::lasting_name(name);
         let path = std::path::absolute(which::which(&name).ok()?).ok()?;
         let words = through_npm_shim(&path).unwrap_or_else(|| vec![path.clone().into()]);
         Some(Self { name, path, words })

@@ -1,15 +1,16 @@
 //! Codex's home, and what the names and places of the files in it say.
 
+use std::collections::HashMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use crate::agents::FileName;
 use crate::jsonl;
+use crate::util::json::Json;
 use crate::util::time::Time;
 use crate::util::uuid::is_uuid;
 
@@ -87,4 +88,17 @@ pub fn read_name(file: &Path) -> Option<FileName<'_>> {
         is_continuation,
         local_time: Some(time),
     })
+}
+
+/// The names of the home's threads. Each renaming adds a line to the index, and the last one holds.
+pub fn titles(home: &Path) -> HashMap<String, String> {
+    let index = Some(home.join("session_index.jsonl")).filter(|path| path.is_file());
+    let bytes = index
+        .and_then(|path| std::fs::read(path).ok())
+        .unwrap_or_default();
+    let entries = bytes.split(|byte| *byte == b'\n').filter_map(|line| {
+        let [id, name] = Json::new(line).pick(["id", "thread_name"]);
+        Some((id.string()?, name.string()?))
+    });
+    entries.collect()
 }

@@ -11,6 +11,7 @@ mod processes;
 mod remedies;
 pub mod rollout;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -88,6 +89,10 @@ impl Agent for Codex {
 
     fn home_owns_file(&self, home: &Path, file: &Path) -> bool {
         own_files::belongs_to(home, file)
+    }
+
+    fn titles(&self, home: &Path) -> HashMap<String, String> {
+        home::titles(home)
     }
 
     fn no_sessions_hint(&self) -> &'static str {

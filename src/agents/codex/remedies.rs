@@ -16,6 +16,7 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
     let set = |table: &[&str], key, value| setting(advisor.client, table, key, value);
     Some(match remedy {
         Remedy::Free => free(situation),
+        Remedy::Resume if is_headless => situation.own_resume_command(home_option(situation))?,
         Remedy::Resume => say!(
             "To go on: `{}`",
             Private(resume_command(situation)?.as_str())
@@ -250,17 +251,30 @@ fn setting(
     })
 }
 
-/// The command that goes on with a session in its own home, folder, sandbox and model. Left to
-/// themselves, 0.133 and 0.136 take the configured sandbox and the current folder.
+/// The home of a session, unless that is the usual one or its path means nothing here.
+fn unusual_home<'a>(situation: &Situation<'a>) -> Option<&'a Path> {
+    let session = situation.session;
+    // That is so for a session of another system, as seen from WSL.
+    if session.platform().is_some() && situation.is_on_windows() != os::IS_WINDOWS {
+        return None;
+    }
+    let own = home::of_rollout(Path::new(session.path.as_deref()?))?;
+    let is_usual =
+        home::find(None).is_ok_and(|usual| same_file::is_same_file(usual, own).unwrap_or(false));
+    (!is_usual).then_some(own)
+}
+
+fn home_option(situation: &Situation<'_>) -> Vec<String> {
+    unusual_home(situation)
+        .map(|home| vec!["--codex-home".to_owned(), home.display().to_string()])
+        .unwrap_or_default()
+}
+
+/// The command that goes on with an interactive session in its own home, folder, sandbox and model.
+/// Left to themselves, 0.133 and 0.136 take the configured sandbox and the current folder.
 fn resume_command(situation: &Situation<'_>) -> Option<String> {
     let (session, advisor) = (situation.session, situation.advisor);
-    let is_headless = advisor.client == Client::Headless;
-    let id = session.id.as_deref()?;
-    let mut words = if is_headless {
-        vec!["codex", "exec"]
-    } else {
-        vec!["codex", "resume", id]
-    };
+    let mut words = vec!["codex", "resume", session.id.as_deref()?];
     let settings = &advisor.settings;
     // Without its own sandbox the session could get more rights than it had.
     let sandbox = settings
@@ -273,11 +287,8 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
                 sandbox
             }
         });
-    if sandbox.is_some() || is_headless {
-        words.extend([
-            "-s",
-            super::rollout::sandbox_name(sandbox.unwrap_or(Sandbox::ReadOnly)),
-        ]);
+    if let Some(sandbox) = sandbox {
+        words.extend(["-s", super::rollout::sandbox_name(sandbox)]);
     }
     // A value that begins with a dash would be read as an option.
     let is_plain = |value: &&str| !value.starts_with('-') && !value.contains(char::is_control);
@@ -288,7 +299,7 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
     }
     let policy = match settings.approval_policy() {
         Some(ApprovalPolicy::Never) => Some("approval_policy=never"),
-        _ if is_headless => None,
+
         Some(ApprovalPolicy::Always) => Some("approval_policy=untrusted"),
         Some(ApprovalPolicy::WhenNeeded) => Some("approval_policy=on-request"),
         None => None,
@@ -306,24 +317,10 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
     for setting in [policy, provider.as_deref()].into_iter().flatten() {
         words.extend(["-c", setting]);
     }
-    if is_headless {
-        words.extend(["--skip-git-repo-check", "resume", id, "continue"]);
-    }
 
     let shell = Shell::of_user();
     let command = shell.command_line(&words);
-    // To a session of another system, as seen from WSL, a path of this one means nothing.
-    if session.platform().is_some() && situation.is_on_windows() != os::IS_WINDOWS {
-        return Some(command);
-    }
-    let own_home = session
-        .path
-        .as_deref()
-        .and_then(|path| home::of_rollout(Path::new(path)));
-    let is_usual = |own: &&Path| {
-        home::find(None).is_ok_and(|usual| same_file::is_same_file(usual, own).unwrap_or(false))
-    };
-    Some(match own_home.filter(|own| !is_usual(own)) {
+    Some(match unusual_home(situation) {
         Some(own) => shell.with_variable(home::VARIABLE, &own.to_string_lossy(), &command),
         None => command,
     })

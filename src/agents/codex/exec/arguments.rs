@@ -1,6 +1,6 @@
 //! The user's arguments for `codex exec`, taken apart, and without those that would undo a role.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -62,6 +62,15 @@ const TAKE_A_PATH: [&str; 6] = [
     "--add-dir",
 ];
 
+/// What `review` is to look at. `resume` does not take these.
+const OF_A_REVIEW: [&str; 4] = ["--uncommitted", "--base", "--commit", "--title"];
+/// The options that Codex takes only once, by their short and their long name.
+const ONLY_ONCE: [[&str; 2]; 3] = [
+    ["-m", "--model"],
+    ["-o", "--output-last-message"],
+    ["-p", "--profile"],
+];
+
 /// A subcommand of `codex exec`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -79,9 +88,12 @@ pub struct Arguments {
     /// `-c` and its kin. Before 0.177, these are dropped from before a subcommand if any follows it.
     pub settings: Vec<String>,
     /// The other options that stand before the subcommand, and after it.
-    pub before: Vec<String>,
-    pub after: Vec<String>,
+    pub before: Vec<Given>,
+    pub after: Vec<Given>,
 }
+
+/// One option with its values, as Codex is to get it.
+pub type Given = Vec<String>;
 
 impl Arguments {
     pub fn parse(words: &[String], role: Role, offered: &Offered) -> Result<Self> {
@@ -149,6 +161,7 @@ impl Arguments {
             "Codex takes one prompt. Put it in quotes"
         );
         parsed.wishes.is_ephemeral = parsed.has("--ephemeral");
+        parsed.wishes.is_review = parsed.subcommand == Some(Subcommand::Review);
         parsed.wishes.needs_prompt = match parsed.subcommand {
             Some(Subcommand::Review) => !["--uncommitted", "--base", "--commit"]
                 .iter()
@@ -167,7 +180,7 @@ impl Arguments {
                 .iter_mut()
                 .filter(|value| name.starts_with("-o") || !value.contains(','))
             {
-                if let Ok(path) = std::path::absolute(&value) {
+                if let Some(path) = whole_path(value.as_ref()) {
                     *value = path.display().to_string();
                 }
             }
@@ -175,29 +188,83 @@ impl Arguments {
         if matches!(name, "-o" | "--output-last-message") {
             self.wishes.answer_file = values.first().map(PathBuf::from);
         }
-        let list = match name {
-            "-C" | "--cd" => return self.wishes.folder = values.first().map(PathBuf::from),
-            "-c" | "--config" | "--enable" | "--disable" => &mut self.settings,
-            _ if self.subcommand.is_some() => &mut self.after,
-            _ => &mut self.before,
+        let given = match &values[..] {
+            [value] if value.starts_with('-') => vec![format!("{name}={value}")],
+            _ => std::iter::once(name.to_owned())
+                .chain(values.iter().cloned())
+                .collect(),
         };
-        match &values[..] {
-            [value] if value.starts_with('-') => list.push(format!("{name}={value}")),
-            _ => list.extend(std::iter::once(name.to_owned()).chain(values)),
+        match name {
+            "-C" | "--cd" => self.wishes.folder = values.first().map(PathBuf::from),
+            "-c" | "--config" | "--enable" | "--disable" => self.settings.extend(given),
+            _ if self.subcommand.is_some() => self.after.push(given),
+            _ => self.before.push(given),
         }
+    }
+
+    /// Takes over the options of an earlier launch, where no other choice is made.
+    pub fn inherit(&mut self, launched: &[String], role: Role, offered: &Offered) -> Result<()> {
+        let mut words = launched.get(1..).unwrap_or_default().to_vec();
+        // That launch's pins may be those of another role.
+        if let Some(place) = words.iter().position(|word| word == "-s") {
+            words.drain(place..words.len().min(place + 2));
+        }
+        words.retain(|word| word != "--ignore-rules");
+        let mut earlier = Self::parse(&words, role, offered)?;
+        let is_kept = |given: &Given| {
+            let name = name_of(given);
+            let names = ONLY_ONCE.iter().find(|names| names.contains(&name));
+            let is_chosen = names.map_or(self.has(name), |names| {
+                names.iter().any(|name| self.has(name))
+            });
+            !is_chosen && !OF_A_REVIEW.contains(&name)
+        };
+        earlier.before.retain(is_kept);
+        earlier.after.retain(is_kept);
+        self.before.splice(..0, earlier.before);
+        self.after.splice(..0, earlier.after);
+        self.settings.splice(..0, earlier.settings);
+        self.wishes.answer_file = self
+            .wishes
+            .answer_file
+            .take()
+            .or(earlier.wishes.answer_file);
+        Ok(())
     }
 
     pub fn has(&self, option: &str) -> bool {
         self.before
             .iter()
             .chain(&self.after)
-            .any(|word| split_option(word).0 == option)
+            .any(|given| name_of(given) == option)
     }
 
     /// Whether stdout holds events.
     pub fn prints_events(&self) -> bool {
         self.has("--json") || self.has("--experimental-json")
     }
+}
+
+/// A path with no `..` in it, which 0.177 refuses in that of an output.
+fn whole_path(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    if path.components().all(|part| part != Component::ParentDir) {
+        return Some(path);
+    }
+    let in_real_folder = || {
+        Some(
+            dunce::canonicalize(path.parent()?)
+                .ok()?
+                .join(path.file_name()?),
+        )
+    };
+    in_real_folder()
+        .or_else(|| dunce::canonicalize(&path).ok())
+        .or(Some(path))
+}
+
+fn name_of(given: &Given) -> &str {
+    split_option(&given[0]).0
 }
 
 /// Whether an option goes to Codex. One that only says what the role says does not, and one that

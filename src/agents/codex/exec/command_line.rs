@@ -3,15 +3,19 @@
 use std::env;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
 
 use super::APPROVAL_POLICY;
-use super::arguments::Arguments;
+use super::arguments::{Arguments, Subcommand};
 use super::console::ExecConsole;
-use crate::agents::codex::config::rules::{self, Effect};
+use super::splice::EventSplicer;
+use crate::agents::codex::config::rules::{self, Effect, Rule};
 use crate::agents::codex::config::{self, Layers, Origin, Overrides};
 use crate::agents::codex::home;
 use crate::agents::codex::rollout::sandbox_name;
-use crate::agents::launch::{CommandLine, ConsoleReader, LaunchWords, Order, Place, Wishes};
+use crate::agents::launch::{
+    CommandLine, ConsoleReader, Kept, LastLaunchOnly, LaunchWords, Order, Place, Splicer, Wishes,
+};
 use crate::model::Role;
 use crate::say;
 use crate::util::sentence::Private;
@@ -28,7 +32,8 @@ pub struct ExecCommandLine {
 
 impl ExecCommandLine {
     pub fn new(order: Order) -> Result<Self> {
-        let arguments = Arguments::parse(&order.arguments, order.role, &order.offered)?;
+        let mut arguments = Arguments::parse(&order.arguments, order.role, &order.offered)?;
+        arguments.inherit(&order.earlier_arguments, order.role, &order.offered)?;
         ensure!(
             env::var_os(EXEC_SERVER).is_none_or(|url| url.is_empty()),
             "{EXEC_SERVER} would move the commands to where hangpoint can neither see nor end them. Unset it"
@@ -56,30 +61,27 @@ impl ExecCommandLine {
 
     /// The words that keep the configuration from letting anything out of the role's sandbox.
     fn confine(&self, place: &Place<'_>, launch: &mut LaunchWords) -> Result<Vec<String>> {
-        let Order {
-            role,
-            home,
-            offered,
+        let Order { role, home, .. } = &self.order;
+        let Arguments {
+            before,
+            settings,
+            after,
             ..
-        } = &self.order;
-        let given = [
-            &self.arguments.before[..],
-            &self.arguments.settings,
-            &self.arguments.after,
-        ]
-        .concat();
+        } = &self.arguments;
+        let given = [before.concat(), settings.clone(), after.concat()].concat();
         let layers = Layers::read(home, Some(place.folder), &Overrides::of(&given));
         let mut words = Vec::new();
 
         // A project's MCP server is a program of the project's, and runs outside the sandbox.
-        let of_project = layers.servers_of_project();
+        // An editor works in the user's own checkout, and so has them where that is trusted.
+        let mut of_project = layers.servers_of_project();
+        if *role == Role::Editor && layers.has_trusted_project() {
+            of_project.clear();
+        }
         if !of_project.is_empty() {
-            let tables = of_project.iter().map(|name| {
-                format!(
-                    "{}={{command=\"none\",enabled=false}}",
-                    serde_json::json!(name)
-                )
-            });
+            let tables = of_project
+                .iter()
+                .map(|name| format!("{}={{command=\"none\",enabled=false}}", json!(name)));
             words.extend([
                 "-c".to_owned(),
                 format!("mcp_servers={{{}}}", tables.collect::<Vec<_>>().join(",")),
@@ -93,26 +95,80 @@ impl ExecCommandLine {
             }
         }
 
-        let ignores_rules = offered.has("--ignore-rules");
-        if ignores_rules {
+        if self.ignores_rules(&rules::of_layers(&layers))? {
             words.push("--ignore-rules".to_owned());
         }
-        let mut in_force = rules::of_layers(&layers)
-            .into_iter()
-            .filter(|rule| rule.origin == Origin::System || !ignores_rules);
+        Ok(words)
+    }
+
+    /// Whether Codex is to ignore saved rules. It fails if one that lets a command write stays in force.
+    fn ignores_rules(&self, rules: &[Rule]) -> Result<bool> {
+        let Order {
+            role,
+            offered,
+            accepts_rules,
+            ..
+        } = &self.order;
+        let has_own = |effect| {
+            rules
+                .iter()
+                .any(|rule| rule.origin != Origin::System && rule.effect == effect)
+        };
+        // Ignoring drops the forbid rules too, which only a read-only sandbox makes up for.
+        let wants_to = *role == Role::Reviewer
+            || (has_own(Effect::AllowsWriting) && !has_own(Effect::Restrains) && !accepts_rules);
+        let ignores =
+            self.arguments.has("--ignore-rules") || (wants_to && offered.has("--ignore-rules"));
+        let mut in_force = rules
+            .iter()
+            .filter(|rule| rule.origin == Origin::System || !ignores);
         if let Some(rule) = in_force.find(|rule| rule.effect == Effect::AllowsWriting)
-            && !self.order.accepts_rules
+            && !accepts_rules
         {
+            let obstacle = if rule.origin == Origin::System || wants_to {
+                "Codex cannot be told to ignore it"
+            } else {
+                "`-- --ignore-rules` would drop your forbid rules too"
+            };
             bail!(
-                "the allow rule for {} in {} would undo the {} role, as its commands run outside the sandbox, and Codex cannot be told to ignore it. \
+                "the allow rule for {} in {} would undo the {} role, as its commands run outside the sandbox, and {obstacle}. \
                  Remove it, or accept it with `--accept-rules`",
                 rule.pattern,
                 rule.file.display(),
                 role.name()
             );
         }
-        Ok(words)
+        Ok(ignores && !self.arguments.has("--ignore-rules"))
     }
+}
+
+/// The `-c` settings with which a session goes on as it was. The user's own come later, and win.
+fn settings_of(kept: &Kept) -> Vec<String> {
+    let mut settings = Vec::new();
+    settings.extend(
+        kept.model
+            .as_ref()
+            .map(|name| format!("model={}", json!(name))),
+    );
+    settings.extend(
+        kept.provider
+            .as_ref()
+            .map(|name| format!("model_provider={}", json!(name))),
+    );
+    if let Some(bounds) = &kept.bounds {
+        let spares_temporary = json!(!bounds.writes_temporary_folders);
+        let keys = [
+            ("network_access", json!(bounds.has_network)),
+            ("writable_roots", json!(bounds.more_folders)),
+            ("exclude_tmpdir_env_var", spares_temporary.clone()),
+            ("exclude_slash_tmp", spares_temporary),
+        ];
+        settings.extend(keys.map(|(key, value)| format!("sandbox_workspace_write.{key}={value}")));
+    }
+    settings
+        .into_iter()
+        .flat_map(|setting| ["-c".to_owned(), setting])
+        .collect()
 }
 
 impl CommandLine for ExecCommandLine {
@@ -127,13 +183,9 @@ impl CommandLine for ExecCommandLine {
             ..LaunchWords::default()
         };
         let mut words = vec!["exec".to_owned()];
-        words.extend(
-            self.arguments
-                .before
-                .iter()
-                .chain(&self.arguments.settings)
-                .cloned(),
-        );
+        words.extend(self.arguments.before.concat());
+        words.extend(place.kept.map(settings_of).unwrap_or_default());
+        words.extend(self.arguments.settings.iter().cloned());
         if place.is_chosen && offered.has("-C") {
             words.extend(
                 [
@@ -154,20 +206,31 @@ impl CommandLine for ExecCommandLine {
         if offered.has("--skip-git-repo-check") {
             words.push("--skip-git-repo-check".to_owned());
         }
+        let subcommand = place
+            .kept
+            .map(|_| Subcommand::Resume)
+            .or(self.arguments.subcommand);
         words.extend(
-            self.arguments
-                .subcommand
+            subcommand
                 .map(<&str>::from)
                 .into_iter()
                 .chain(place.session)
                 .map(str::to_owned),
         );
-        words.extend(self.arguments.after.iter().cloned());
+        words.extend(self.arguments.after.concat());
         if place.has_prompt {
             words.push("-".to_owned());
         }
         launch.arguments = words;
         Ok(launch)
+    }
+
+    fn splicer(&self) -> Box<dyn Splicer> {
+        if self.arguments.prints_events() {
+            Box::<EventSplicer>::default()
+        } else {
+            Box::new(LastLaunchOnly)
+        }
     }
 
     fn console(&self, prompt: &[u8]) -> Box<dyn ConsoleReader> {

@@ -6,6 +6,7 @@ mod console;
 mod echo;
 mod rehearsal;
 pub mod scripted_model;
+mod splice;
 
 use anyhow::Result;
 pub use command_line::ExecCommandLine;
