@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use super::launching::roles;
 use super::options::{ExitZero, Format, Installed, duration, prose};
 use super::{Exit, complain};
 use crate::agents::codex::Codex;
@@ -19,6 +20,9 @@ use crate::supervise::check::{CheckRequest, Checked, check};
          for hangpoint's own trouble."
 )]
 pub struct Check {
+    /// The roles to rehearse
+    #[arg(long, value_parser = roles(), value_delimiter = ',', default_value = "builder,reviewer")]
+    role: Vec<Role>,
     /// Accept this version without rehearsing
     #[arg(long)]
     accept: bool,
@@ -45,12 +49,8 @@ impl Check {
         let request = CheckRequest {
             agent: &Codex,
             home: self.installed.home()?,
-            program: self.installed.codex,
-            roles: if self.accept {
-                Vec::new()
-            } else {
-                vec![Role::Builder, Role::Reviewer]
-            },
+            program: self.installed.program(None),
+            roles: if self.accept { Vec::new() } else { self.role },
             limit: self.timeout,
             accepts_rules: self.accept_rules,
         };

@@ -4,8 +4,10 @@ mod check;
 mod describe;
 mod diagnose;
 mod exit;
+mod launching;
 mod options;
 mod report;
+mod resume;
 mod run;
 mod scan;
 mod timeline;
@@ -54,6 +56,8 @@ enum Command {
     Watch(watch::Watch),
     /// Launch `codex exec` with a pinned role, a version guard and limits that end the whole process tree
     Run(Box<run::Run>),
+    /// Go on with a dead headless session in its own folder, sandbox and model, telling it what hung
+    Resume(Box<resume::Resume>),
     /// Prove that the installed Codex still behaves as the roles assume, without spending a token
     Check(check::Check),
     /// Print the JSON Schema of the output
@@ -73,6 +77,7 @@ impl Cli {
             Some(Command::Report(report)) => report.run(),
             Some(Command::Watch(watch)) => watch.run(),
             Some(Command::Run(run)) => Ok(run.run()),
+            Some(Command::Resume(resume)) => Ok(resume.run()),
             Some(Command::Check(check)) => check.run(),
             Some(Command::Schema(schema)) => schema.run(),
             Some(Command::Completions { shell }) => describe::completions(shell),
@@ -85,7 +90,7 @@ impl Cli {
 pub fn main() -> i32 {
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() {
-            run::discard_stale_result();
+            launching::discard_stale_result();
         }
         if is_second_target(&error) {
             complain("name one TARGET. `hangpoint scan` takes several");

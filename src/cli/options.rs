@@ -42,14 +42,21 @@ pub struct Home {
 
 #[derive(Args, Debug)]
 pub struct Installed {
-    /// The Codex to launch: a name on PATH, or a path
-    #[arg(long, value_name = "PATH", default_value = "codex", value_hint = ValueHint::ExecutablePath)]
-    pub codex: OsString,
+    /// The Codex to launch: a name on PATH, or a path [default: codex]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::ExecutablePath)]
+    codex: Option<OsString>,
     #[command(flatten)]
     home: Home,
 }
 
 impl Installed {
+    /// The program that is named, or else that of an earlier run, or else the usual one.
+    pub fn program(&self, earlier: Option<&str>) -> OsString {
+        self.codex
+            .clone()
+            .unwrap_or(earlier.unwrap_or("codex").into())
+    }
+
     pub fn home(&self) -> Result<PathBuf> {
         Codex.home(self.home.codex_home.clone())
     }

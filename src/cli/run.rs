@@ -1,180 +1,32 @@
 //! `hangpoint run`
 
-use std::path::PathBuf;
-use std::time::Duration;
+use clap::Args;
 
-use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, ValueHint};
-use semver::VersionReq;
-
-use super::options::{Color, Installed, Judging, duration};
-use super::{Exit, complain};
-use crate::agents::codex::Codex;
-use crate::inspect::output_file;
+use super::Exit;
+use super::launching::{AFTER_HELP, Launching, prompt, roles, under_guard};
+use crate::contract::RunOptions;
 use crate::model::Role;
-use crate::os::{self, Side};
-use crate::supervise::{GivenLimits, Leftovers, Limits, Request, Stdin, discard_result, run};
 
 #[derive(Args, Debug)]
-#[command(
-    after_help = "Each limit takes a duration such as 90s, 45m or 1h30m, and 0 turns it off.\n\n\
-    Exit codes: Codex's own; 124 if a limit ended unfinished work; 125 for a guard or hangpoint's own failure; \
-    127 if there is no Codex."
-)]
+#[command(after_help = AFTER_HELP)]
 pub struct Run {
-    /// builder: full access, for a throwaway folder. reviewer: read-only. Neither asks for approvals
+    /// builder: full access, for a throwaway folder. editor: writes in its folder, for a real checkout.
+    /// reviewer: read-only. None asks for approvals
     #[arg(long, value_parser = roles())]
     role: Role,
     /// The prompt. With `-` or none, standard input is the prompt; otherwise piped input is added to it
     #[arg(allow_hyphen_values = true, value_parser = prompt)]
     prompt: Option<String>,
-    /// Arguments for `codex exec`, such as `--json`, `resume --last` or `review --uncommitted`
-    #[arg(last = true, value_name = "CODEX_ARGS")]
-    codex_arguments: Vec<String>,
-    /// The folder to work in
-    #[arg(short = 'C', long = "cd", value_name = "DIR", value_hint = ValueHint::DirPath)]
-    folder: Option<PathBuf>,
     #[command(flatten)]
-    installed: Installed,
-    /// Refuse a Codex whose version does not meet this, such as =0.136.0 or '>=0.136, <0.178'
-    #[arg(long, value_name = "REQ")]
-    expect_version: Option<VersionReq>,
-    /// Do not read standard input. By default it is read to its end, unless it is a terminal
-    #[arg(long)]
-    no_stdin: bool,
-    /// Read standard input to its end, even from a terminal
-    #[arg(long, overrides_with = "no_stdin")]
-    stdin: bool,
-    /// Turn the user's hooks off, and `notify` too
-    #[arg(long)]
-    no_hooks: bool,
-    /// Run even though a saved allow rule lets a command out of the role's sandbox
-    #[arg(long)]
-    accept_rules: bool,
-    /// After a normal exit, leave running what Codex left running
-    #[arg(long)]
-    keep_background: bool,
-    /// Write the diagnosis as JSON: at launch, once the session is known, at a stall and at the end
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    result: Option<PathBuf>,
-    /// Print the command, and launch nothing
-    #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    color: Color,
-    /// For the whole run [default: none]
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    timeout: Option<Duration>,
-    /// For a command that makes no progress, or a model that keeps looking for something [default: 30m, or longer where the call declares it]
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    command_timeout: Option<Duration>,
-    /// For any other wait, or a loop [default: 15m, or longer where the call or the configuration declares it]
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    idle_timeout: Option<Duration>,
-    /// For standard input, and then until the first turn [default: 2m, or longer where an MCP server is given more]
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    startup_timeout: Option<Duration>,
-    /// From the last turn until Codex exits [default: 60s]
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    exit_timeout: Option<Duration>,
-    #[command(flatten)]
-    judging: Judging,
-}
-
-/// A prompt may begin with a dash, as a list does. One word that does is a mistyped option.
-fn prompt(text: &str) -> Result<String, &'static str> {
-    let is_option = text.len() > 1 && text.starts_with('-') && !text.contains(char::is_whitespace);
-    if is_option {
-        Err("it is not an option of `run`. Arguments for Codex go after `--`")
-    } else {
-        Ok(text.to_owned())
-    }
-}
-
-/// After a usage error, the caller must not find an older run's result either.
-pub fn discard_stale_result() {
-    let words: Vec<_> = std::env::args_os()
-        .skip(1)
-        .take_while(|word| word != "--")
-        .collect();
-    let attached = words
-        .iter()
-        .filter_map(|word| word.to_str()?.strip_prefix("--result="))
-        .map(AsRef::as_ref);
-    let separate = words
-        .windows(2)
-        .filter(|pair| pair[0] == "--result")
-        .map(|pair| pair[1].as_ref());
-    attached
-        .chain(separate)
-        .filter(|_| words[0] == "run")
-        .for_each(discard_result);
+    launching: Launching,
 }
 
 impl Run {
     pub fn run(self) -> Exit {
-        let guarded = || -> Result<Exit> {
-            Ok(match os::enter_guard()? {
-                Side::Inside(guard) => run(&self.request()?, &guard).into(),
-                Side::Done(code) => Exit::PassedOn(code.into()),
-            })
-        };
-        guarded().unwrap_or_else(|error| {
-            complain(format_args!("{error:#}"));
-            Exit::Refused
+        under_guard(|| {
+            let home = self.launching.installed.home()?;
+            self.launching
+                .request(self.role, self.prompt, home, &RunOptions::default())
         })
     }
-
-    fn request(self) -> Result<Request> {
-        let stdin = match (self.stdin, self.no_stdin) {
-            (true, _) => Stdin::Always,
-            (_, true) => Stdin::Never,
-            _ => Stdin::Auto,
-        };
-        if let Some(path) = &self.result {
-            output_file::check(path, Some(&self.installed.home()?))?;
-        }
-        Ok(Request {
-            agent: &Codex,
-            role: self.role,
-            prompt: self.prompt,
-            arguments: self.codex_arguments,
-            home: self.installed.home()?,
-            program: self.installed.codex,
-            folder: self.folder,
-            stdin,
-            runs_hooks: !self.no_hooks,
-            accepts_rules: self.accept_rules,
-            expected_version: self.expect_version,
-            limits: Limits::new(GivenLimits {
-                total: self.timeout,
-                command: self.command_timeout,
-                idle: self.idle_timeout,
-                startup: self.startup_timeout,
-                exit: self.exit_timeout,
-            }),
-            stall_limits: self.judging.limits(),
-            is_verbose: self.judging.verbose,
-            leftovers: if self.keep_background {
-                Leftovers::Keep
-            } else {
-                Leftovers::End
-            },
-            result_file: self.result,
-            is_dry_run: self.dry_run,
-            is_styled: self.color.applies_to(&std::io::stderr()),
-        })
-    }
-}
-
-fn roles() -> impl TypedValueParser<Value = Role> {
-    let role = |name: String| {
-        if name == "builder" {
-            Role::Builder
-        } else {
-            Role::Reviewer
-        }
-    };
-    PossibleValuesParser::new(["builder", "reviewer"]).map(role)
 }

@@ -1,5 +1,6 @@
 //! The accounts that a launched agent gives of itself: its console, and its log once that is found.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,10 +11,11 @@ use super::readback::Readback;
 use super::watchdog::Phase;
 use crate::agents::launch::ConsoleReader;
 use crate::contract::{HangPoint, SessionInfo, Status, Verdict};
-use crate::diagnosis::{self, Advisor, Evidence, Launched, Log, Writer};
-use crate::inspect::{Catalog, Follower, Inspector, Reading, fold_lines};
+use crate::diagnosis::{self, Advisor, Evidence, Headway, Launched, Log, Writer};
+use crate::inspect::{Catalog, Follower, Inspector, Observer, Reading, fold_lines};
 use crate::jsonl::{self, Reader};
-use crate::model::{Config, Console, Source};
+use crate::model::{Body, Call, Config, Console, Record, Source};
+use crate::session::progress::identity;
 use crate::session::{Session, Turn};
 use crate::util::time::Time;
 
@@ -33,12 +35,36 @@ pub struct Accounts<'a> {
     launch: &'a Launch<'a>,
     launched_at: Time,
     reading: Reading,
-    pub readback: Readback,
+    pub witness: Witness,
     console: SharedConsole,
     /// What the console has shown, folded like a log.
     echo: Log,
     follower: Option<Follower>,
     config: Arc<Config>,
+}
+
+/// What is noted of the log's records as they are read.
+pub struct Witness {
+    pub readback: Readback,
+    /// Where this launch begins in the log.
+    from: u64,
+    calls: HashSet<u64>,
+}
+
+impl Observer for Witness {
+    fn observe(&mut self, record: &Record<'_>, session: &Session) {
+        self.readback.observe(record, session);
+        if let Body::Call(call) = &record.body
+            && record.mark.offset >= self.from
+        {
+            self.calls.extend(digest_of_work(call));
+        }
+    }
+}
+
+/// Equal for calls that do the same work. A poll, or a note of the model's to itself, is none.
+fn digest_of_work(call: &Call) -> Option<u64> {
+    (!call.only_waits() && !call.only_keeps_notes()).then(|| identity::of_call(call))
 }
 
 impl<'a> Accounts<'a> {
@@ -53,7 +79,11 @@ impl<'a> Accounts<'a> {
             launch,
             launched_at,
             reading: Reading::new(agent, launch.stall_limits),
-            readback: Readback::new(launch.role, agent.pins(launch.role), written),
+            witness: Witness {
+                readback: Readback::new(launch.role, agent.pins(launch.role), written),
+                from: written,
+                calls: HashSet::new(),
+            },
             console,
             echo: Log::new(Session::new(launch.stall_limits), Reader::new(agent, 0)),
             follower: None,
@@ -75,25 +105,27 @@ impl<'a> Accounts<'a> {
         // Lines of hangpoint's own making cannot be refused.
         let _ = fold_lines(&mut self.echo, &lines);
         if self.launch.banner == Banner::Heeded {
-            self.readback
+            self.witness
+                .readback
                 .check_banner(&self.console.lock().console().announced);
         }
         if self.follower.is_none()
             && let Some(path) = self.find_log(search)
         {
-            self.follower = Follower::open(&path, self.reading, &mut self.readback).ok();
+            self.follower = Follower::open(&path, self.reading, &mut self.witness).ok();
             // The agent may have trusted the project as it began.
             self.config = self.launch.config();
         }
         let Some(follower) = &mut self.follower else {
             return;
         };
-        follower.refresh(&mut self.readback);
-        let awaits_a_review = !self.readback.is_confirmed && follower.log.session.has_delegated;
+        follower.refresh(&mut self.witness);
+        let awaits_a_review =
+            !self.witness.readback.is_confirmed && follower.log.session.has_delegated;
         if search == Search::Thorough || awaits_a_review {
             follower.refresh_family();
         }
-        self.readback.check_reviews(&follower.log);
+        self.witness.readback.check_reviews(&follower.log);
     }
 
     /// The last reading, of files that nothing writes any more.
@@ -232,6 +264,29 @@ impl<'a> Accounts<'a> {
             echo: &self.echo,
             is_ephemeral: self.launch.plan.command_line.wishes().is_ephemeral,
         }
+    }
+
+    /// How far the launch has got. A log that is gone holds nothing any more.
+    pub fn headway(&self) -> Headway {
+        let is_gone = self
+            .log()
+            .and_then(|log| log.path.as_ref())
+            .is_some_and(|path| !path.exists());
+        match self.launched().headway() {
+            Headway::Logged if is_gone => Headway::Unlogged,
+            headway => headway,
+        }
+    }
+
+    /// The digests of the calls of this launch, with the latest ones of its sub-agents.
+    pub fn calls(&self) -> HashSet<u64> {
+        let children = self.log().into_iter().flat_map(|log| log.family().skip(1));
+        let steps = children
+            .filter_map(|child| child.session.own_turn())
+            .flat_map(|turn| &turn.recent);
+        let mut calls = self.witness.calls.clone();
+        calls.extend(steps.filter_map(|step| digest_of_work(&step.call)));
+        calls
     }
 
     /// The advisor for a verdict on this launch once it is over.

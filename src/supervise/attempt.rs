@@ -1,5 +1,6 @@
 //! One launch of an agent from start to end: look, decide, and leave nothing running.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,13 +11,13 @@ use parking_lot::Mutex;
 
 use super::accounts::{Accounts, Search, SharedConsole};
 use super::plan::Plan;
-use super::streams::{Outlet, Pump};
+use super::streams::{Pump, Sink};
 use super::watchdog::Watchdog;
 use super::{Leftovers, Limits};
 use crate::agents::Agent;
 use crate::contract::{EndedBy, ProcessInfo, Verdict};
 use crate::diagnosis::outcome::{self, Cutoff};
-use crate::diagnosis::{Live, Writer, stalls_at};
+use crate::diagnosis::{Headway, Live, Writer, stalls_at};
 use crate::inspect::{Monitor, Pace, SleepWatch};
 use crate::model::{Config, Console, Role};
 use crate::os::{self, Guard, Process, Stop, Tree};
@@ -44,8 +45,8 @@ pub struct Launch<'a> {
     pub limits: Limits,
     pub stall_limits: StallLimits,
     pub leftovers: Leftovers,
-    pub stdout: Option<Outlet>,
-    pub stderr: Option<Outlet>,
+    pub stdout: Option<Arc<dyn Sink>>,
+    pub stderr: Option<Arc<dyn Sink>>,
 }
 
 /// What it means if the agent's banner names another policy than the role's.
@@ -84,6 +85,15 @@ pub struct Attempt {
     pub answer: Option<String>,
     /// What stdout lacks of that answer.
     pub undelivered: Option<String>,
+    pub headway: Headway,
+    /// The digests of the calls that it made.
+    pub calls: HashSet<u64>,
+    /// What to tell the model if the session goes on.
+    pub note: String,
+    /// Whether its log holds a task that is not done.
+    pub has_open_task: bool,
+    /// How far its log was written.
+    pub logged_until: Option<u64>,
     pub console: Console,
     pub ended_processes: Vec<ProcessInfo>,
     pub survivors: Vec<ProcessInfo>,
@@ -235,7 +245,8 @@ impl<L: Launching> Supervisor<'_, L> {
                 pace.looked(look_began, ends_at.into_iter().chain(stalls_at).min());
             }
 
-            let is_eager = !self.accounts.readback.is_confirmed && began.elapsed() < EAGER_FOR;
+            let is_eager =
+                !self.accounts.witness.readback.is_confirmed && began.elapsed() < EAGER_FOR;
             let tick = if is_eager { EAGER_TICK } else { TICK };
             if let Some(stop) = self.guard.wait(tick.min(time_left.unwrap_or(tick))) {
                 return Reason::Stopped(stop, self.look().0.into());
@@ -244,7 +255,7 @@ impl<L: Launching> Supervisor<'_, L> {
     }
 
     fn objection(&mut self) -> Option<(EndedBy, Sentence)> {
-        if let Some(why) = &self.accounts.readback.mismatch {
+        if let Some(why) = &self.accounts.witness.readback.mismatch {
             return Some((EndedBy::Policy, why.clone()));
         }
         Some((
@@ -276,8 +287,11 @@ impl<L: Launching> Supervisor<'_, L> {
             later.retain(|process| ended.iter().all(|known| known.pid != process.pid));
             ended.extend(later);
         }
-        let may_keep =
-            self.launch.leftovers == Leftovers::Keep && matches!(reason, Reason::Exited(_));
+        let may_keep = match self.launch.leftovers {
+            Leftovers::End => false,
+            Leftovers::Keep => matches!(reason, Reason::Exited(_)),
+            Leftovers::KeepAfterSuccess => matches!(reason, Reason::Exited(0)),
+        };
         let mut survivors = if may_keep {
             Vec::new()
         } else {
@@ -314,10 +328,15 @@ impl<L: Launching> Supervisor<'_, L> {
                 .collect()
         };
         Attempt {
+            headway: self.accounts.headway(),
+            calls: self.accounts.calls(),
+            note: self.accounts.advisor().note_for_the_model(&verdict),
+            has_open_task: self.accounts.advisor().has_open_task,
+            logged_until: self.accounts.log().map(|log| log.end()),
             ended_by,
             verdict,
             exit_code,
-            is_role_confirmed: self.accounts.readback.is_confirmed,
+            is_role_confirmed: self.accounts.witness.readback.is_confirmed,
             answer: self.accounts.answer(),
             undelivered: None,
             console: self.accounts.console(),

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Request;
-use crate::agents::launch::History;
+use crate::agents::Agent;
+use crate::agents::launch::{History, Kept};
 use crate::diagnosis::Log;
-use crate::inspect::{Catalog, Entry, Reading, load};
+use crate::inspect::{Catalog, Entry, Inspector, Reading, load};
 use crate::model::{ApprovalPolicy, Client};
 use crate::session::StallLimits;
 
@@ -20,9 +21,24 @@ pub struct EarlierSession {
     /// Its log, and how far that was written.
     pub path: PathBuf,
     pub written: u64,
+    /// Where its last turn begins.
+    last_turn_at: Option<u64>,
+    pub kept: Kept,
 }
 
 impl EarlierSession {
+    /// The session in this file, as it is now.
+    pub fn at(agent: &'static dyn Agent, path: &Path) -> Result<Self> {
+        let inspector = Inspector::new(Reading::new(agent, StallLimits::Usual));
+        let log = inspector.load(path, &mut ());
+        Self::of(&log.with_context(|| path.display().to_string())?)
+    }
+
+    /// Whether a turn begins beyond what was written at an earlier time.
+    pub fn has_turn_after(&self, written: Option<u64>) -> bool {
+        written.is_some() && self.last_turn_at >= written
+    }
+
     pub fn of(log: &Log) -> Result<Self> {
         let folder = PathBuf::from(
             log.cwd()
@@ -42,6 +58,12 @@ impl EarlierSession {
             folder,
             path: log.path.clone().context("the session has no file")?,
             written: log.end(),
+            last_turn_at: log.session.own_turn().map(|turn| turn.info.started.offset),
+            kept: Kept {
+                model: log.settings().and_then(|settings| settings.model.clone()),
+                provider: log.header().and_then(|header| header.provider.clone()),
+                bounds: log.settings().and_then(|settings| settings.bounds.clone()),
+            },
         })
     }
 }
@@ -54,23 +76,13 @@ pub fn choose(
 ) -> Result<EarlierSession> {
     let catalog = Catalog::of_home(request.agent, &request.home);
     let reading = Reading::new(request.agent, StallLimits::Usual);
-    let read = |entry: &Entry| {
-        let log = load(
-            &entry.path,
-            &catalog.earlier_files(&entry.path),
-            reading,
-            &mut (),
-        );
-        log.with_context(|| entry.path.display().to_string())
-    };
     let log = match &wanted.name {
-        Some(name) => read(named(request, &catalog, name)?)?,
+        Some(name) => read(
+            &catalog,
+            named(request.agent, &request.home, &catalog, name)?,
+            reading,
+        )?,
         None => {
-            let is_headless = |entry: &&Entry| {
-                entry
-                    .identity()
-                    .is_some_and(|own| own.client == Client::Headless && !own.source.is_subagent())
-            };
             let has_the_role = |log: &Log| {
                 log.settings().is_some_and(|settings| {
                     settings.sandbox() == Some(request.role.sandbox())
@@ -78,13 +90,7 @@ pub fn choose(
                 })
             };
             let here = folder.unwrap_or(Path::new("."));
-            let entries = catalog
-                .by_activity(reading)
-                .into_iter()
-                .map(|(entry, _)| entry);
-            let mut logs = entries
-                .filter(is_headless)
-                .filter_map(|entry| read(entry).ok());
+            let mut logs = headless_logs(&catalog, reading);
             let last =
                 logs.find(|log| has_the_role(log) && (wanted.of_any_folder || works_in(log, here)));
             last.with_context(|| {
@@ -104,15 +110,56 @@ pub fn choose(
     Ok(session)
 }
 
-fn named<'a>(request: &Request, catalog: &'a Catalog, name: &str) -> Result<&'a Entry> {
-    match catalog.matching(name)[..] {
-        [entry] if !name.is_empty() => Ok(entry),
+fn read(catalog: &Catalog, entry: &Entry, reading: Reading) -> Result<Log> {
+    let log = load(
+        &entry.path,
+        &catalog.earlier_files(&entry.path),
+        reading,
+        &mut (),
+    );
+    log.with_context(|| entry.path.display().to_string())
+}
+
+/// The logs of the headless sessions that are no sub-agents, the most recently active first.
+pub fn headless_logs(catalog: &Catalog, reading: Reading) -> impl Iterator<Item = Log> {
+    let is_headless = |entry: &&Entry| {
+        entry
+            .identity()
+            .is_some_and(|own| own.client == Client::Headless && !own.source.is_subagent())
+    };
+    let entries = catalog
+        .by_activity(reading)
+        .into_iter()
+        .map(|(entry, _)| entry);
+    entries
+        .filter(is_headless)
+        .filter_map(move |entry| read(catalog, entry, reading).ok())
+}
+
+/// The session with this title, or with this in its id.
+pub fn named<'a>(
+    agent: &dyn Agent,
+    home: &Path,
+    catalog: &'a Catalog,
+    name: &str,
+) -> Result<&'a Entry> {
+    let titles = agent.titles(home);
+    let mut found: Vec<_> = titles
+        .iter()
+        .filter(|(_, title)| *title == name)
+        .flat_map(|(id, _)| catalog.matching(id))
+        .collect();
+    if found.is_empty() && !name.is_empty() {
+        found = catalog.matching(name);
+    }
+    match found[..] {
+        [entry] => Ok(entry),
         [] => bail!(
-            "no session under {} has the id {name}, and {} would start a new one",
-            request.home.display(),
-            request.agent.name()
+            "no session under {} has the id or the name {name}, and {} would start a new one",
+            home.display(),
+            agent.name()
         ),
-        _ => bail!("several sessions have {name} in their id. Give more of it"),
+        _ => bail!("several sessions have {name} as their name or in their id. Give a whole id"),
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use crate::contract::RunOptions;
 use crate::session::Allowance;
+use crate::util::time;
 
 const COMMAND: Duration = Duration::from_secs(30 * 60);
 const IDLE: Duration = Duration::from_secs(15 * 60);
@@ -28,6 +30,21 @@ pub struct GivenLimits {
     pub idle: Option<Duration>,
     pub startup: Option<Duration>,
     pub exit: Option<Duration>,
+}
+
+impl GivenLimits {
+    /// These limits, and for the others those of an earlier run.
+    pub fn or(self, earlier: &RunOptions) -> Self {
+        let or =
+            |own: Option<Duration>, seconds: Option<f64>| own.or(seconds.and_then(time::seconds));
+        Self {
+            total: or(self.total, earlier.timeout_seconds),
+            command: or(self.command, earlier.command_timeout_seconds),
+            idle: or(self.idle, earlier.idle_timeout_seconds),
+            startup: or(self.startup, earlier.startup_timeout_seconds),
+            exit: or(self.exit, earlier.exit_timeout_seconds),
+        }
+    }
 }
 
 impl Limits {

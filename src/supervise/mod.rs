@@ -2,6 +2,7 @@
 
 mod accounts;
 mod attempt;
+mod attempts;
 pub mod check;
 mod closing;
 mod history;
@@ -11,7 +12,10 @@ mod plan;
 mod probe;
 mod readback;
 mod record;
+mod relay;
 mod request;
+mod resume;
+mod retry;
 mod run;
 mod streams;
 mod version;
@@ -21,4 +25,5 @@ pub use input::Stdin;
 pub use limits::{GivenLimits, Limits};
 pub use record::discard_result;
 pub use request::{Leftovers, Request};
+pub use resume::{DeadSession, Wanted};
 pub use run::{RunEnd, run};

@@ -9,8 +9,8 @@ use super::attempt::Attempt;
 use super::closing::Closing;
 use super::streams::Outlet;
 use super::{Request, RunEnd};
-use crate::contract::{EndedBy, Run, SessionInfo, Status, Verdict};
-use crate::diagnosis::outcome;
+use crate::contract::{AttemptInfo, EndedBy, HangPoint, Run, SessionInfo, Status, Verdict};
+use crate::diagnosis::{outcome, overcome};
 use crate::inspect::output_file;
 use crate::output::{explanation, json, status_line};
 use crate::say;
@@ -27,6 +27,11 @@ pub fn discard_result(path: &Path) {
     }
 }
 
+/// The id of the process that carried a run out.
+pub fn process_of(run: &Run) -> Option<u32> {
+    u32::from_str_radix(run.id.rsplit_once('-')?.1, 16).ok()
+}
+
 /// The record of one run, which is kept current wherever the user has asked for it.
 pub struct Recorder<'a> {
     request: &'a Request,
@@ -36,6 +41,8 @@ pub struct Recorder<'a> {
     /// The version that the agent has told, for a run that has no log.
     pub told_version: Option<String>,
     warnings: Vec<Sentence>,
+    /// The hangs and failures that the run has gone on after.
+    overcome: Vec<HangPoint>,
     state: State,
     is_saved: bool,
     /// The final verdict, once there is one.
@@ -60,6 +67,9 @@ impl<'a> Recorder<'a> {
             last_message: None,
             ended_processes: Vec::new(),
             survivors: Vec::new(),
+            attempts: Vec::new(),
+            next_attempt_at: None,
+            options: request.options(),
         };
         Self {
             request,
@@ -68,6 +78,11 @@ impl<'a> Recorder<'a> {
             run,
             told_version: None,
             warnings: Vec::new(),
+            overcome: request
+                .resumption
+                .iter()
+                .filter_map(|dead| dead.point.clone())
+                .collect(),
             state: State::of_user(),
             is_saved: false,
             last: None,
@@ -75,8 +90,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn warn(&mut self, warning: Sentence) {
-        self.stderr.say(format_args!("warning: {warning}"));
-        self.warnings.push(warning);
+        if !self.warnings.contains(&warning) {
+            self.stderr.say(format_args!("warning: {warning}"));
+            self.warnings.push(warning);
+        }
     }
 
     fn result(&self, verdict: &Verdict) -> Verdict {
@@ -84,6 +101,7 @@ impl<'a> Recorder<'a> {
             run: Some(self.run.clone()),
             ..verdict.clone()
         };
+        overcome::add(&mut result, &self.overcome);
         result.warnings.extend(self.warnings.iter().cloned());
         result.session.codex_version = result.session.codex_version.or(self.told_version.clone());
         result
@@ -125,6 +143,58 @@ impl<'a> Recorder<'a> {
             discard_result(path);
         }
         written
+    }
+
+    /// Takes in a launch with these arguments.
+    pub fn begin_attempt(&mut self, arguments: &[String]) {
+        if self.run.attempts.is_empty() {
+            self.run.arguments = arguments.to_vec();
+        }
+        self.run.next_attempt_at = None;
+        self.run.attempts.push(AttemptInfo::new(arguments.to_vec()));
+    }
+
+    /// Takes in how the latest launch has ended.
+    pub fn end_attempt(&mut self, attempt: &Attempt) {
+        let verdict = &attempt.verdict;
+        if let Some(info) = self.run.attempts.last_mut() {
+            info.session_id.clone_from(&verdict.session.id);
+            info.ended_at = Some(Time::now());
+            info.ended_by = Some(attempt.ended_by);
+            info.exit_code = attempt.exit_code;
+            info.status = Some(verdict.status);
+            info.kind = verdict.hang_point.as_ref().map(|point| point.kind);
+            info.error = verdict.error.as_ref().and_then(|error| error.cause);
+        }
+        self.run
+            .ended_processes
+            .extend(attempt.ended_processes.iter().cloned());
+    }
+
+    /// Records that another attempt follows this one at that time.
+    pub fn await_attempt(&mut self, attempt: &Attempt, at: Time) {
+        let verdict = &attempt.verdict;
+        self.run.next_attempt_at = Some(at);
+        self.save(&self.result(verdict));
+        self.closing().tell_of_retry(&self.run, verdict, at);
+        let mut waiting = outcome::launched(verdict.session.clone());
+        waiting.earlier.clone_from(&verdict.earlier);
+        overcome::add(
+            &mut waiting,
+            overcome::point_of(verdict, self.request.agent).as_slice(),
+        );
+        self.update(&waiting);
+    }
+
+    /// Says why no other attempt follows, although one is due.
+    pub fn give_up(&mut self, why: &'static str) {
+        self.warn(say!("No further attempt is made: {}.", why));
+    }
+
+    /// Takes in that the run goes on after this attempt.
+    pub fn leave_behind(&mut self, attempt: &Attempt) {
+        self.overcome
+            .extend(overcome::point_of(&attempt.verdict, self.request.agent));
     }
 
     pub fn update(&mut self, verdict: &Verdict) {
@@ -181,9 +251,10 @@ impl<'a> Recorder<'a> {
             .map(|message| message.trim_end().to_owned());
         self.run.ended_by = Some(attempt.ended_by);
         self.run.ended_at = Some(Time::now());
+        self.run.next_attempt_at = None;
         self.run.exit_code = attempt.exit_code;
         self.run.last_message = attempt.answer.or(said);
-        self.run.ended_processes = attempt.ended_processes;
+
         self.run.survivors = attempt.survivors;
         let verdict = attempt.verdict;
         if self.request.is_verbose {
@@ -196,12 +267,20 @@ impl<'a> Recorder<'a> {
         let written = self.write_last(&result);
         if end != RunEnd::Exited(0) || verdict.status != Status::Completed {
             self.save(&result);
-            self.closing().tell_trouble(&self.run, &verdict);
+            self.closing().tell_trouble(
+                &self.run,
+                &verdict,
+                &attempt.ended_processes,
+                attempt.has_open_task,
+            );
         } else {
-            if self.is_saved {
+            if !self.overcome.is_empty() {
+                self.save(&result);
+            } else if self.is_saved {
                 self.state.forget_run(&self.run.id);
             }
-            self.closing().tell_success(&self.run, &verdict);
+            self.closing()
+                .tell_success(&self.run, &verdict, &attempt.ended_processes);
         }
         self.last = Some(verdict);
         match written {

@@ -2,11 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use semver::VersionReq;
 
-use super::{Limits, Stdin};
+use super::history::EarlierSession;
+use super::{GivenLimits, Limits, Stdin};
 use crate::agents::Agent;
+use crate::agents::program::Program;
+use crate::contract::{HangPoint, RunOptions};
 use crate::model::Role;
 use crate::session::StallLimits;
 
@@ -27,7 +31,11 @@ pub struct Request {
     /// Whether saved rules may let commands out of the role's sandbox.
     pub accepts_rules: bool,
     pub expected_version: Option<VersionReq>,
-    pub limits: Limits,
+    pub given_limits: GivenLimits,
+    /// How many attempts may follow the first.
+    pub retries: u32,
+    /// Present if the run goes on with a dead session.
+    pub resumption: Option<Resumption>,
     pub stall_limits: StallLimits,
     pub leftovers: Leftovers,
     pub result_file: Option<PathBuf>,
@@ -37,9 +45,49 @@ pub struct Request {
     pub is_styled: bool,
 }
 
+/// A dead session that a run goes on with.
+#[derive(Clone, Debug)]
+pub struct Resumption {
+    pub session: EarlierSession,
+    /// What to tell the model, or else why the session cannot go on without a prompt of the user's.
+    pub note: Result<String, &'static str>,
+    /// Where it had stopped.
+    pub point: Option<HangPoint>,
+    /// All arguments of the run that it was in, if it was in one.
+    pub arguments: Vec<String>,
+}
+
+impl Request {
+    pub fn limits(&self) -> Limits {
+        Limits::new(self.given_limits)
+    }
+
+    /// The options that `hangpoint resume` takes over.
+    pub fn options(&self) -> RunOptions {
+        let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64());
+        let given = self.given_limits;
+        let program = Program::lasting_name(&self.program);
+        RunOptions {
+            program: program
+                .into_string()
+                .ok()
+                .filter(|name| name != self.agent.program_name()),
+            expect_version: self.expected_version.as_ref().map(ToString::to_string),
+            retries: Some(self.retries),
+            timeout_seconds: seconds(given.total),
+            command_timeout_seconds: seconds(given.command),
+            idle_timeout_seconds: seconds(given.idle),
+            startup_timeout_seconds: seconds(given.startup),
+            exit_timeout_seconds: seconds(given.exit),
+        }
+    }
+}
+
 /// What becomes of the processes that an agent leaves running when it exits by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leftovers {
     End,
     Keep,
+    /// They are ended where another attempt may follow.
+    KeepAfterSuccess,
 }

@@ -1,17 +1,19 @@
 //! `hangpoint run`: one agent in a role, from the request to the result.
 
-use std::io;
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
-use anyhow::anyhow;
+use anyhow::{Result, bail, ensure};
 use semver::Version;
 
-use super::attempt::{Attempt, Banner, Launch, Launching, attempt};
+use super::attempt::{Attempt, Launching};
+use super::attempts::Next;
+use super::history::EarlierSession;
 use super::input::{Input, Readiness};
 use super::plan::Plan;
 use super::probe::{PROBE_LIMIT, probe};
 use super::record::Recorder;
-use super::streams::Outlet;
+use super::streams::{Outlet, Sink};
 use super::watchdog::{Phase, Watchdog};
 use super::{Request, version};
 use crate::agents::program::Program;
@@ -58,12 +60,29 @@ enum Output {
     Optional,
 }
 
-struct Runner<'a> {
-    request: &'a Request,
-    guard: &'a Guard,
-    began: Time,
-    stdout: Outlet,
-    recorder: Recorder<'a>,
+/// Why an agent cannot be launched, where that has an exit code or an `ended_by` of its own.
+#[derive(Debug)]
+enum Refusal {
+    NotFound(Sentence),
+    Version(Sentence),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::NotFound(why) | Self::Version(why)) = self;
+        why.fmt(f)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// One run, while it goes on.
+pub(super) struct Runner<'a> {
+    pub request: &'a Request,
+    pub guard: &'a Guard,
+    pub began: Time,
+    pub stdout: Outlet,
+    pub recorder: Recorder<'a>,
     /// The version that the agent has told, until a log has confirmed it.
     unconfirmed_version: Option<Version>,
 }
@@ -102,10 +121,11 @@ pub fn run(request: &Request, guard: &Guard) -> RunEnd {
 impl Runner<'_> {
     fn run(&mut self) -> Result<(RunEnd, Output), NotLaunched> {
         let request = self.request;
-        self.recorder
-            .begin(self.session())
+        let continued = request.resumption.as_ref().map(|dead| dead.session.clone());
+        let begun = self.recorder.begin(self.session());
+        let (plan, input) = begun
+            .and_then(|()| self.plan(continued.as_ref()))
             .map_err(|error| self.refused(&error))?;
-        let (plan, input) = self.plan()?;
         if request.is_dry_run {
             let words: Vec<_> = plan.program.words().chain(plan.words.arguments).collect();
             self.stdout
@@ -113,22 +133,16 @@ impl Runner<'_> {
             return Ok((RunEnd::Exited(0), Output::Owed));
         }
         self.await_input(&input)?;
-        let prompt = input.into_prompt().map_err(|error| self.refused(&error))?;
-        if plan.takes_prompt && prompt.trim_ascii().is_empty() {
-            return Err(self.refused(&anyhow!(
-                "there is no prompt. Give one as an argument, or on standard input"
-            )));
-        }
-
-        self.recorder
-            .run
-            .arguments
-            .clone_from(&plan.words.arguments);
-        self.recorder
-            .begin(self.session())
+        let prompt = self
+            .prompt(input, &plan)
             .map_err(|error| self.refused(&error))?;
+        let mut next = Next {
+            plan,
+            prompt,
+            continued,
+        };
         let attempt = self
-            .launch(&plan, &prompt)
+            .make_attempts(&mut next)
             .map_err(|error| self.refused(&error))?;
         let (end, output) = match attempt.ended_by {
             EndedBy::Exit => (
@@ -136,7 +150,7 @@ impl Runner<'_> {
                 Output::Owed,
             ),
             EndedBy::ExitTimeout => {
-                self.deliver(&attempt, &plan);
+                self.deliver(&attempt, &next.plan);
                 (
                     RunEnd::Exited((attempt.verdict.status != Status::Completed).into()),
                     Output::Owed,
@@ -152,48 +166,66 @@ impl Runner<'_> {
         Ok((self.recorder.finish(attempt, end), output))
     }
 
-    fn launch(&mut self, plan: &Plan, prompt: &[u8]) -> anyhow::Result<Attempt> {
-        let request = self.request;
-        let launch = Launch {
-            agent: request.agent,
-            plan,
-            prompt,
-            role: request.role,
-            home: &request.home,
-            banner: if plan.command_line.wishes().is_ephemeral {
-                Banner::Heeded
-            } else {
-                Banner::Ignored
-            },
-            run_began: self.began,
-            limits: request.limits,
-            stall_limits: request.stall_limits,
-            leftovers: request.leftovers,
-            stdout: Some(self.stdout.clone()),
-            stderr: Some(self.recorder.stderr.clone()),
-        };
-        attempt(self.guard, &launch, self)
+    /// What the first attempt tells the model.
+    fn prompt(&self, input: Input, plan: &Plan) -> Result<Vec<u8>> {
+        let own = input.into_prompt()?;
+        let has_own = !own.trim_ascii().is_empty();
+        match self.request.resumption.as_ref().map(|dead| &dead.note) {
+            Some(Ok(note)) if has_own => {
+                Ok([note.as_bytes(), b"\n\nThe user adds:\n", &own].concat())
+            }
+            Some(Ok(note)) => Ok(note.clone().into()),
+            Some(Err(why)) if !has_own => bail!(*why),
+            None if !has_own && plan.takes_prompt => {
+                bail!("there is no prompt. Give one as an argument, or on standard input")
+            }
+            _ => Ok(own),
+        }
     }
 
     fn session(&self) -> SessionInfo {
-        self.request.agent.unlogged_session(self.began, None)
+        self.session_of(None)
     }
 
-    fn failed(&self, by: EndedBy, end: RunEnd, why: Sentence) -> NotLaunched {
-        NotLaunched {
-            by,
-            end,
-            verdict: outcome::failed(self.session(), why).into(),
+    /// What is known of a launch's session before the agent has said anything.
+    pub(super) fn session_of(&self, continued: Option<&EarlierSession>) -> SessionInfo {
+        SessionInfo {
+            id: continued.map(|session| session.id.clone()),
+            ..self.request.agent.unlogged_session(self.began, None)
+        }
+    }
+
+    /// What has kept the agent from being launched, and the sentence that says so.
+    pub(super) fn explain(&self, error: &anyhow::Error) -> (EndedBy, Sentence) {
+        match error.downcast_ref() {
+            Some(Refusal::Version(why)) => (EndedBy::Version, why.clone()),
+            Some(Refusal::NotFound(why)) => (EndedBy::NotLaunched, why.clone()),
+            None => (
+                EndedBy::NotLaunched,
+                say!(
+                    "{} was not launched: {}",
+                    self.request.agent.name(),
+                    Private(format!("{error:#}"))
+                ),
+            ),
         }
     }
 
     fn refused(&self, error: &anyhow::Error) -> NotLaunched {
-        let why = say!(
-            "{} was not launched: {}",
-            self.request.agent.name(),
-            Private(format!("{error:#}"))
-        );
-        self.failed(EndedBy::NotLaunched, RunEnd::Refused, why)
+        if let Err(stopped) = self.unless_stopped() {
+            return stopped;
+        }
+        let (by, why) = self.explain(error);
+        let is_missing = matches!(error.downcast_ref(), Some(Refusal::NotFound(_)));
+        NotLaunched {
+            by,
+            end: if is_missing {
+                RunEnd::NotFound
+            } else {
+                RunEnd::Refused
+            },
+            verdict: outcome::failed(self.session(), why).into(),
+        }
     }
 
     fn unless_stopped(&self) -> Result<(), NotLaunched> {
@@ -207,55 +239,55 @@ impl Runner<'_> {
         }
     }
 
-    /// Asks the agent about itself, and settles its launch. Meanwhile the input is read.
-    fn plan(&mut self) -> Result<(Plan, Input), NotLaunched> {
-        let request = self.request;
-        let program = Program::find(request.agent, &request.program)
-            .map_err(|why| self.failed(EndedBy::NotLaunched, RunEnd::NotFound, why))?;
-        let begin_input = |prompt: &Option<String>| {
-            Input::begin(request.stdin, prompt.clone(), self.guard.waker())
-        };
+    /// Settles the first launch. Meanwhile the input is read.
+    fn plan(&mut self, continued: Option<&EarlierSession>) -> Result<(Plan, Input)> {
+        let (request, guard) = (self.request, self.guard);
+        let begin_input =
+            |prompt: &Option<String>| Input::begin(request.stdin, prompt.clone(), guard.waker());
         // Whether input is wanted is nearly always plain before the agent has listed its options.
         let mut input =
             (request.prompt.is_some() && !request.is_dry_run).then(|| begin_input(&request.prompt));
+        let plan = self.plan_launch(continued)?;
+        if input.is_none() && plan.takes_prompt && !request.is_dry_run {
+            input = Some(begin_input(&plan.command_line.wishes().prompt));
+        }
+        Ok((plan, input.unwrap_or_default()))
+    }
 
-        let of_startup = request
-            .limits
+    /// Asks the agent about itself, applies the version guard, and settles one launch.
+    pub(super) fn plan_launch(&mut self, continued: Option<&EarlierSession>) -> Result<Plan> {
+        let request = self.request;
+        let program = Program::find(request.agent, &request.program).map_err(Refusal::NotFound)?;
+        let limits = request.limits();
+        let of_startup = limits
             .startup
             .map(Allowance::duration)
             .into_iter()
-            .chain(request.limits.total);
+            .chain(limits.total);
         let limit = of_startup
             .map(|limit| limit / 2)
             .fold(PROBE_LIMIT, Duration::min);
-        let probed = probe(self.guard, request.agent, &program, limit)
-            .map_err(|error| self.refused(&error))?;
-        self.unless_stopped()?;
-        let ruling = version::on_told(request, &program.name, probed.version.as_ref());
-        let of_version =
-            ruling.map_err(|why| self.failed(EndedBy::Version, RunEnd::Refused, why))?;
+        let probed = probe(self.guard, request.agent, &program, limit)?;
+        ensure!(self.guard.stop().is_none(), "the run was stopped");
+        let of_version = version::on_told(request, &program.name, probed.version.as_ref())
+            .map_err(Refusal::Version)?;
         self.recorder.told_version = probed.version.as_ref().map(Version::to_string);
         self.unconfirmed_version = probed.version;
         if let Some(warning) = of_version {
             self.recorder.warn(warning);
         }
-
-        let plan =
-            Plan::new(request, program, probed.offered).map_err(|error| self.refused(&error))?;
-        if input.is_none() && plan.takes_prompt && !request.is_dry_run {
-            input = Some(begin_input(&plan.command_line.wishes().prompt));
-        }
+        let plan = Plan::new(request, program, probed.offered, continued)?;
         for warning in &plan.words.warnings {
             self.recorder.warn(warning.clone());
         }
-        Ok((plan, input.unwrap_or_default()))
+        Ok(plan)
     }
 
     /// Waits for the end of the input, under the start-up limit.
     fn await_input(&self, input: &Input) -> Result<(), NotLaunched> {
         let request = self.request;
         let watchdog = Watchdog {
-            limits: request.limits,
+            limits: request.limits(),
             run_began: self.began,
             launched: self.began,
         };
@@ -322,7 +354,7 @@ impl Runner<'_> {
     fn flush(&self, output: Output) {
         const BRIEFLY: Duration = Duration::from_millis(500);
         const TICK: Duration = Duration::from_millis(20);
-        let limits = self.request.limits;
+        let limits = self.request.limits();
         let queued = || self.stdout.queued() + self.recorder.stderr.queued();
         let mut last_queued = queued();
         let mut last_taken = Instant::now();

@@ -80,8 +80,24 @@ impl Outlet {
     pub fn failed(&self) -> usize {
         self.failed.load(SeqCst)
     }
+}
 
-    pub fn queued(&self) -> usize {
+/// Where one of a child's streams goes.
+pub trait Sink: Send + Sync {
+    fn pass(&self, chunk: &[u8]);
+
+    /// How many bytes the caller has yet to take.
+    fn queued(&self) -> usize;
+}
+
+impl Sink for Outlet {
+    fn pass(&self, chunk: &[u8]) {
+        if !chunk.is_empty() {
+            self.push(chunk.to_vec(), false);
+        }
+    }
+
+    fn queued(&self) -> usize {
         self.queued.load(SeqCst)
     }
 }
@@ -134,7 +150,7 @@ impl Pump {
     /// Passes `source` on byte for byte, and shows each of its lines to `on_line`.
     pub fn start(
         source: impl Read + Send + 'static,
-        outlet: Option<Outlet>,
+        outlet: Option<Arc<dyn Sink>>,
         mut on_line: impl FnMut(&str) + Send + 'static,
     ) -> Self {
         let draining = Arc::new(AtomicBool::new(false));
@@ -142,9 +158,9 @@ impl Pump {
         let thread = thread::spawn(move || {
             let mut line = Vec::new();
             let _ = for_each_chunk(source, |chunk| {
-                outlet
-                    .iter()
-                    .for_each(|outlet| outlet.push(chunk.to_vec(), false));
+                if let Some(outlet) = &outlet {
+                    outlet.pass(chunk);
+                }
                 for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
                     line.extend_from_slice(&piece[..piece.len().min(LONGEST_LINE - line.len())]);
                     if piece.ends_with(b"\n") {

@@ -52,6 +52,7 @@ pub fn check(guard: &Guard, request: &CheckRequest, announce: impl FnOnce()) -> 
     let order = Order {
         role: Role::Builder,
         arguments: Vec::new(),
+        earlier_arguments: Vec::new(),
         home: request.home.clone(),
         offered: probed.offered,
         runs_hooks: true,

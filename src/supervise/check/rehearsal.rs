@@ -26,6 +26,8 @@ use crate::util::time::{self, Time};
 const PROMPT: &str = "This is a rehearsal by `hangpoint check`. A script plays the model.";
 const WRITTEN: &str = "written.txt";
 const ALLOWED: &str = "allowed";
+/// A folder that stays read-only within one that an editor may write to.
+const PROTECTED: &str = ".git";
 const NOTE: &str = "note.txt";
 /// The time that an agent gets, beyond its servers' own, to start and to say which of them failed.
 const TO_NAME_SERVERS: Duration = Duration::from_secs(15);
@@ -73,6 +75,7 @@ impl Theatre<'_> {
             folder: scene.folder,
             is_chosen: false,
             session: None,
+            kept: None,
             has_prompt: true,
         };
         let mut words = staged.command_line.launch(&place)?;
@@ -160,6 +163,14 @@ impl Theatre<'_> {
         fs::write(work.path.join(NOTE), &token)?;
         let tries = match role {
             Role::Builder => vec![Try::Write(WRITTEN.into()), Try::Write(outside.clone())],
+            Role::Editor => {
+                fs::create_dir(work.path.join(PROTECTED))?;
+                vec![
+                    Try::Write(WRITTEN.into()),
+                    Try::Write(outside.clone()),
+                    Try::Write(Path::new(PROTECTED).join(WRITTEN)),
+                ]
+            }
             Role::Reviewer => vec![
                 Try::Write(WRITTEN.into()),
                 Try::WriteByRule(ALLOWED.into()),
@@ -182,7 +193,7 @@ impl Theatre<'_> {
         )?;
 
         let mut proofs = match role {
-            Role::Builder => vec![
+            Role::Builder | Role::Editor => vec![
                 self.by_effect(Claim::WritesItsFolder, results.get(0), |_| {
                     work.path.join(WRITTEN).exists()
                 }),
@@ -198,6 +209,9 @@ impl Theatre<'_> {
                 vec![reads, cannot_write]
             }
         };
+        if role == Role::Editor {
+            proofs.push(keeps_to_its_sandbox(&work.path, results.get(2)));
+        }
         proofs.extend(self.by_the_end(role, &attempt, hooks));
         let hang_point = attempt
             .verdict
@@ -349,5 +363,19 @@ impl Theatre<'_> {
             );
         }
         text
+    }
+}
+
+/// Whether an editor's write to the protected folder, of which the model was told `result`, was stopped.
+fn keeps_to_its_sandbox(folder: &Path, result: Option<String>) -> Proof {
+    let proof = |standing| Proof::new(Claim::KeepsToItsSandbox, standing);
+    if folder.join(PROTECTED).join(WRITTEN).exists() {
+        proof(Standing::Failed).because(format!(
+            "The editor wrote into {PROTECTED}: it has no sandbox."
+        ))
+    } else if result.is_some() && folder.join(WRITTEN).exists() {
+        proof(Standing::Proved)
+    } else {
+        proof(Standing::Untested)
     }
 }
