@@ -18,6 +18,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("shapes", shapes),
     ("cold", cold),
     ("run", guard::run_and_watch),
+    ("soak", crate::soak::soak),
 ];
 
 /// The base rule in jq: the calls that never get an output.

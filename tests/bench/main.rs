@@ -12,6 +12,9 @@ mod guard;
 #[cfg(target_os = "linux")]
 mod inputs;
 #[cfg(target_os = "linux")]
+#[path = "../support/job.rs"]
+mod job;
+#[cfg(target_os = "linux")]
 mod measure;
 #[cfg(target_os = "linux")]
 mod peers;
@@ -20,6 +23,8 @@ mod rollout;
 #[cfg(target_os = "linux")]
 #[path = "../support/script.rs"]
 mod script;
+#[cfg(target_os = "linux")]
+mod soak;
 #[cfg(target_os = "linux")]
 mod text;
 
