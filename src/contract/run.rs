@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, ProcessInfo, Status};
+use super::{Kind, ProcessInfo, Status, Verdict};
 use crate::model::{FailureKind, Role};
 use crate::os::Stop;
 use crate::util::time::Time;
@@ -66,10 +66,10 @@ pub struct RunOptions {
 }
 
 impl AttemptInfo {
-    /// A launch that begins now.
-    pub fn new(arguments: Vec<String>) -> Self {
+    /// A launch that has only begun.
+    pub fn new(arguments: Vec<String>, started_at: Time) -> Self {
         Self {
-            started_at: Time::now(),
+            started_at,
             arguments,
             session_id: None,
             ended_at: None,
@@ -108,6 +108,18 @@ pub enum EndedBy {
     NotLaunched,
 }
 
+impl AttemptInfo {
+    /// The launch with what the verdict on it says, once it is over.
+    pub fn judged(self, verdict: &Verdict) -> Self {
+        Self {
+            session_id: verdict.session.id.clone(),
+            status: Some(verdict.status),
+            kind: verdict.hang_point.as_ref().map(|point| point.kind),
+            error: verdict.error.as_ref().and_then(|error| error.cause),
+            ..self
+        }
+    }
+}
 impl EndedBy {
     /// Whether it is a limit that has ended unfinished work.
     pub fn is_a_limit(self) -> bool {

@@ -151,20 +151,20 @@ impl<'a> Recorder<'a> {
             self.run.arguments = arguments.to_vec();
         }
         self.run.next_attempt_at = None;
-        self.run.attempts.push(AttemptInfo::new(arguments.to_vec()));
+        self.run
+            .attempts
+            .push(AttemptInfo::new(arguments.to_vec(), Time::now()));
     }
 
     /// Takes in how the latest launch has ended.
     pub fn end_attempt(&mut self, attempt: &Attempt) {
-        let verdict = &attempt.verdict;
-        if let Some(info) = self.run.attempts.last_mut() {
-            info.session_id.clone_from(&verdict.session.id);
-            info.ended_at = Some(Time::now());
-            info.ended_by = Some(attempt.ended_by);
-            info.exit_code = attempt.exit_code;
-            info.status = Some(verdict.status);
-            info.kind = verdict.hang_point.as_ref().map(|point| point.kind);
-            info.error = verdict.error.as_ref().and_then(|error| error.cause);
+        if let Some(info) = self.run.attempts.pop() {
+            self.run.attempts.push(AttemptInfo {
+                ended_at: Some(Time::now()),
+                ended_by: Some(attempt.ended_by),
+                exit_code: attempt.exit_code,
+                ..info.judged(&attempt.verdict)
+            });
         }
         self.run
             .ended_processes

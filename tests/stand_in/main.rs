@@ -1,5 +1,6 @@
 //! A stand-in for Codex. `STAND_IN` lists what it does, as in `turn tree command hang`.
 //!
+//! With `|` between them, it lists what each of several launches does. The last list holds for the rest.
 //! It notes how it was launched in the folder `STAND_IN_NOTES`.
 
 mod descendants;
@@ -62,6 +63,7 @@ struct Session {
     script: Script,
     file: Option<File>,
     prompt: String,
+    steps: String,
 }
 
 impl Session {
@@ -72,16 +74,24 @@ impl Session {
             String::new()
         };
         let cwd = env::current_dir().unwrap();
-        fs::write(
-            notes().join("launch.json"),
-            json!({"arguments": arguments, "prompt": prompt, "cwd": cwd}).to_string(),
-        )
-        .unwrap();
+        let launch = json!({"arguments": arguments, "prompt": prompt, "cwd": cwd});
+        fs::write(notes().join("launch.json"), launch.to_string()).unwrap();
+        let all = notes().join("launches.jsonl");
+        let before = fs::read_to_string(&all).unwrap_or_default();
+        fs::write(all, format!("{before}{launch}\n")).unwrap();
+        let lists = env::var("STAND_IN").unwrap();
+        let steps = lists
+            .split('|')
+            .take(before.lines().count() + 1)
+            .last()
+            .unwrap()
+            .to_owned();
         let mut session = Self {
             arguments,
             script: Script::live(),
             file: None,
             prompt,
+            steps,
         };
         let sandbox = setting("SANDBOX")
             .or(session.value_of("-s"))
@@ -152,6 +162,13 @@ impl Session {
         self.file = (!self.has("--ephemeral")).then(|| Self::open(&self.script, resumed));
     }
 
+    fn fail(&mut self, message: &str) {
+        self.script
+            .event(json!({"type": "task_complete", "error": {"message": message}}));
+        self.flush();
+        process::exit(1);
+    }
+
     /// A child session that is at work in its own file.
     fn child(&mut self, source: serde_json::Value) -> (Script, File) {
         self.flush();
@@ -170,7 +187,7 @@ impl Session {
     fn play(mut self) {
         let _alive = descendants::note_alive();
         let mut held = Vec::new();
-        for step in env::var("STAND_IN").unwrap().split_whitespace() {
+        for step in self.steps.clone().split_whitespace() {
             let (step, amount) = step
                 .split_once('=')
                 .map_or((step, 0), |(step, amount)| (step, amount.parse().unwrap()));
@@ -205,6 +222,21 @@ impl Session {
                 }
                 "approve" => _ = self.script.say("APPROVED").end(Some("APPROVED")),
                 "say" => _ = self.script.say("Done."),
+                "context" => {
+                    self.begin();
+                    self.script.unprompted_turn();
+                }
+                "fail" => self.fail(&format!("unexpected status {amount}")),
+                "limit" => self.fail(&format!(
+                    "You've hit your usage limit. Try again in {amount} seconds."
+                )),
+                "lose-log" => fs::remove_file(
+                    self.script
+                        .path_in(env::var("CODEX_HOME").unwrap().as_ref()),
+                )
+                .unwrap(),
+                "shown" => eprintln!("exec\nmake deploy in /app\n succeeded in 1ms:"),
+                "arrow" => _ = self.script.say("a → b").end(Some("a → b")),
                 "empty" => _ = self.script.end(None),
                 "refused" => {
                     _ = self
@@ -231,6 +263,15 @@ impl Session {
                 "server" => held_input(descendants::spawn("server", None)),
                 "background" => _ = self.script.background("codex --as sleeper", 7),
                 "tree" => descendants::spawn_tree(&thread),
+                #[cfg(unix)]
+                "note-interrupt" => {
+                    let mut signals = signal_hook::iterator::Signals::new([libc::SIGINT]).unwrap();
+                    std::thread::spawn(move || {
+                        signals
+                            .forever()
+                            .for_each(|_| fs::write(notes().join("interrupted"), "").unwrap())
+                    });
+                }
                 "deaf" => descendants::detach("ignorer"),
                 "reconnect" => eprintln!("ERROR: Reconnecting... waiting for network"),
                 "work" | "polls" | "prints" | "loop" => {

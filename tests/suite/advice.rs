@@ -18,13 +18,15 @@ fn advice_of(verdict: &Value) -> String {
 fn the_resume_line_keeps_the_sandbox_the_folder_and_the_model() {
     let (scratch, mut log) = (Scratch::new(), Script::at(0));
     log.policy("read-only", "never").context["cwd"] = "/home/dev/my app; ls".into();
-    let advice = advice_of(&scratch.verdict(log.header().turn().command("make")));
+    log.header_with(json!({"source": "cli", "originator": "codex-tui"}));
+    let advice = advice_of(&scratch.verdict(log.turn().command("make")));
     let command = advice.split('`').nth(1).unwrap();
     assert_eq!(
         shlex::split(command).unwrap(),
         [
             "codex",
-            "exec",
+            "resume",
+            &log.id,
             "-s",
             "read-only",
             "-C",
@@ -32,11 +34,7 @@ fn the_resume_line_keeps_the_sandbox_the_folder_and_the_model() {
             "-m",
             "gpt-5.5",
             "-c",
-            "approval_policy=never",
-            "--skip-git-repo-check",
-            "resume",
-            &log.id,
-            "continue"
+            "approval_policy=never"
         ]
     );
 }
@@ -52,7 +50,7 @@ fn the_resume_line_names_a_home_that_is_not_the_usual_one() {
         .save(&scratch.root.join("other"));
     let advice = advice_of(&scratch.ask_of(&["--json"], &path).json());
     assert!(
-        advice.contains("`CODEX_HOME=") && advice.contains("other"),
+        advice.contains("`hangpoint resume --codex-home") && advice.contains("other"),
         "{advice}"
     );
 }

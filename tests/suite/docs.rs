@@ -70,6 +70,7 @@ fn every_link_leads_somewhere_and_every_option_is_documented() {
                     || text
                         .to_lowercase()
                         .replace(' ', "-")
+                        .replace('`', "")
                         .contains(&format!("#-{anchor}\n"))
             };
             assert!(
@@ -79,7 +80,9 @@ fn every_link_leads_somewhere_and_every_option_is_documented() {
             );
         }
     }
-    for command in ["scan", "timeline", "report", "watch", "run", "check"] {
+    for command in [
+        "scan", "timeline", "report", "watch", "run", "resume", "check",
+    ] {
         let help = scratch.ask(&[command, "-h"]).exits(0).stdout;
         for option in help
             .split([' ', '`', '\n'])
@@ -135,11 +138,19 @@ fn the_python_example_takes_turns_and_reports_a_hang() {
                 Path::new(env!("CARGO_BIN_EXE_hangpoint")).parent().unwrap(),
             )
             .env("STAND_IN", steps)
+            .env("PYTHONIOENCODING", "cp1252")
             .ran()
     };
     assert_eq!(
         example("turn approve").exits(0).stdout,
         "builder: APPROVED\nreviewer: APPROVED\n"
+    );
+    std::fs::remove_file(scratch.root.join("launches.jsonl")).unwrap();
+    assert_eq!(
+        example("turn hang | turn arrow | turn approve")
+            .exits(0)
+            .stdout,
+        "builder got past this: Codex was waiting for the model\nbuilder: a \\u2192 b\nreviewer: APPROVED\n"
     );
     example("turn answer")
         .exits(1)

@@ -11,6 +11,9 @@ mod docs;
 mod finding;
 mod generate;
 mod hostile;
+#[cfg(target_os = "linux")]
+#[path = "../support/job.rs"]
+mod job;
 mod json_view;
 mod layers;
 mod live;
@@ -22,6 +25,8 @@ mod real_codex;
 #[cfg(windows)]
 mod real_windows;
 mod recordings;
+mod resume;
+mod retries;
 mod rules;
 mod run;
 mod run_ending;

@@ -319,7 +319,7 @@ fn a_later_diagnosis_shows_what_the_run_saw_until_the_session_goes_on() {
             .skip_while(|line| !line.starts_with("hangpoint:"))
             .all(|line| line.starts_with("hangpoint:"))
     );
-    ran.says(&format!("continue -- resume {id}"))
+    ran.says(&format!("hangpoint resume {id}"))
         .says(&format!("hangpoint report {id}"));
     is(&scratch.ask(&["--json"]).exits(1).json(), "hung", "hook");
     is(&scratch.ask(&["scan", "--json"]).json(), "hung", "hook");
@@ -336,6 +336,16 @@ fn a_later_diagnosis_shows_what_the_run_saw_until_the_session_goes_on() {
         .ran()
         .exits(0);
     is(&scratch.ask(&["--json"]).exits(0).json(), "completed", "");
+}
+
+/// Asserts that `shown` has all that was `stored`. A later release may add fields.
+fn assert_holds(shown: &serde_json::Value, stored: &serde_json::Value) {
+    match stored.as_object() {
+        Some(fields) => fields
+            .iter()
+            .for_each(|(name, value)| assert_holds(shown.get(name).unwrap(), value)),
+        None => assert_eq!(shown, stored),
+    }
 }
 
 #[test]
@@ -362,7 +372,7 @@ fn state_of_format_1_opens_whole() {
             .ran()
     };
     let id = saved["result"]["session"]["id"].as_str().unwrap();
-    assert_eq!(ask(&["--json", id]).json(), saved["result"]);
+    assert_holds(&ask(&["--json", id]).json(), &saved["result"]);
     mentions(
         &ask(&["report", "--json", id]).json()["hang_point"]["summary"],
         "waiting for the PreToolUse hook",

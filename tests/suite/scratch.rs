@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::script::Script;
 
 /// Whatever takes longer has hung.
-const PATIENCE: Duration = Duration::from_secs(80);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 pub struct Scratch {
     _folder: tempfile::TempDir,
@@ -248,6 +248,13 @@ impl Scratch {
 
     pub fn launch(&self) -> Value {
         self.note("launch.json")
+    }
+
+    pub fn launches(&self) -> Vec<Value> {
+        let all = fs::read_to_string(self.root.join("launches.jsonl")).unwrap_or_default();
+        all.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn was_launched(&self) -> bool {

@@ -127,7 +127,7 @@ pub fn the_resume_line_keeps_the_sandbox_and_the_folder(version: &str) {
     let mut rig = Rig::new(version);
     rig.top += "sandbox_mode = \"danger-full-access\"\n";
     rig.serve(|request, done| {
-        let is_resumed = request.body["input"].to_string().contains("\"continue\"");
+        let is_resumed = request.body["input"].to_string().contains("[hangpoint]");
         vec![match (is_resumed, done) {
             (false, _) => Move::Stall,
             (true, 0) => request.run("pwd; touch made", HOUR),
@@ -137,7 +137,7 @@ pub fn the_resume_line_keeps_the_sandbox_and_the_folder(version: &str) {
     rig.run("reviewer", &["--timeout", "6s", "Look."])
         .ran()
         .exits(124);
-    // Without the saved run, which has a resume line of its own.
+    // As if `run` had not begun it.
     let verdict = rig
         .scratch
         .hangpoint(&["--json"])
@@ -154,7 +154,11 @@ pub fn the_resume_line_keeps_the_sandbox_and_the_folder(version: &str) {
         .unwrap();
 
     let path = format!(
-        "{}:{}",
+        "{}:{}:{}",
+        std::path::Path::new(env!("CARGO_BIN_EXE_hangpoint"))
+            .parent()
+            .unwrap()
+            .display(),
         rig.codex.parent().unwrap().display(),
         std::env::var("PATH").unwrap()
     );
@@ -163,6 +167,7 @@ pub fn the_resume_line_keeps_the_sandbox_and_the_folder(version: &str) {
     let resumed = shell
         .args(["-c", line])
         .env("PATH", path)
+        .env("HANGPOINT_STATE_DIR", rig.scratch.root.join("none"))
         .current_dir(&elsewhere)
         .ran()
         .exits(0);

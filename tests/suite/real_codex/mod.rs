@@ -8,6 +8,7 @@ mod hangs;
 mod live;
 mod models;
 mod progress;
+mod retries;
 mod rig;
 
 use advice::*;
@@ -16,6 +17,7 @@ use guards::*;
 use hangs::*;
 use live::*;
 use progress::*;
+use retries::*;
 
 macro_rules! on {
     ($module:ident $version:literal: $($test:ident)*) => {
@@ -54,6 +56,16 @@ macro_rules! all_on {
 };
 }
 
+macro_rules! retries_on {
+    ($module:ident $version:literal) => {
+        on!($module $version: hangs_are_overcome a_usage_limit_is_overcome
+            a_server_error_and_a_crash_leave_the_events_of_one_turn a_prompt_that_a_hook_held_up_is_sent_again
+            a_reviewer_is_still_read_only_after_a_retry an_editor_writes_only_in_its_folder);
+    };
+}
+
+retries_on!(retries_v0_133 "0.133.0");
+retries_on!(retries_v0_177 "0.177.4");
 hangs_on!(v0_133 "0.133.0":);
 all_on!(v0_136 "0.136.0": a_spinner_is_ended a_retry_line_in_a_file_is_ended keep_alives_are_ended_with_doubt
     watch_takes_no_sleep_of_the_machine_for_a_stall);
