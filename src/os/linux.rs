@@ -12,9 +12,10 @@ use std::time::Duration;
 
 use rustix::fs::{AtFlags, Mode, OFlags, RawDir, open, readlinkat_raw, statat};
 use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Activity, Process, WrittenFile, WrittenFiles};
+use super::{Activity, Force, Process, WrittenFile, WrittenFiles};
 use crate::util::time::Time;
 
 /// How much earlier than the truth a start time may be.
@@ -52,6 +53,46 @@ pub fn table() -> Vec<Process> {
 
 pub fn is_alive(pid: u32) -> bool {
     read_stat(pid, Path::new(&format!("/proc/{pid}"))).is_some()
+}
+
+/// The name of a process's controlling terminal, such as `pts/3`.
+pub fn terminal_of(pid: u32) -> Option<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let device: u64 = stat.rsplit_once(") ")?.1.split(' ').nth(4)?.parse().ok()?;
+    match (rustix::fs::major(device), rustix::fs::minor(device)) {
+        (major @ 136..=143, minor) => Some(format!("pts/{}", (major - 136) * 256 + minor)),
+        (4, minor) => Some(format!("tty{minor}")),
+        _ => None,
+    }
+}
+
+/// Ends a process, unless it has gone or its id is now another's.
+pub(super) fn end_process(process: &Process, force: Force) -> io::Result<()> {
+    let Some(pid) = Pid::from_raw(process.pid.cast_signed()) else {
+        return Ok(());
+    };
+    // The descriptor stays with the process that has the id now, so the check below cannot go stale.
+    let descriptor = match pidfd_open(pid, PidfdFlags::empty()) {
+        Err(Errno::SRCH) => return Ok(()),
+        opened => opened.ok(),
+    };
+    let now = read_stat(process.pid, Path::new(&format!("/proc/{}", process.pid)));
+    if now.is_none_or(|now| now.started != process.started) {
+        return Ok(());
+    }
+    let signal = if force == Force::Ask {
+        Signal::TERM
+    } else {
+        Signal::KILL
+    };
+    let sent = match descriptor {
+        Some(descriptor) => pidfd_send_signal(descriptor, signal),
+        None => kill_process(pid, signal),
+    };
+    match sent {
+        Ok(()) | Err(Errno::SRCH) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// This process's children, zombies included.

@@ -6,8 +6,11 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::sysinfo_table::start_of;
 pub use super::sysinfo_table::{START_TIME_GRAIN, add_details, is_alive, table};
-use super::{WrittenFile, WrittenFiles};
+use super::{Force, Process, WrittenFile, WrittenFiles};
 
 /// Whether [`written_files`] is cheap enough to ask of every process.
 pub const CAN_ASK_EVERY_PROCESS: bool = false;
@@ -19,6 +22,41 @@ const LSOF_LIMIT: Duration = Duration::from_secs(5);
 #[expect(clippy::unnecessary_wraps, reason = "it can fail on Linux")]
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
+}
+
+/// The name of a process's controlling terminal, such as `ttys003`.
+pub fn terminal_of(pid: u32) -> Option<String> {
+    let size = size_of::<libc::proc_bsdinfo>() as i32;
+    // SAFETY: all zeros is a valid `proc_bsdinfo`, and the buffer has the stated size.
+    let info = unsafe {
+        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
+        let filled = libc::proc_pidinfo(
+            pid.cast_signed(),
+            libc::PROC_PIDTBSDINFO,
+            0,
+            (&raw mut info).cast(),
+            size,
+        );
+        (filled == size).then_some(info)
+    }?;
+    (info.e_tdev != u32::MAX).then(|| format!("ttys{:03}", info.e_tdev & 0x00ff_ffff))
+}
+
+/// Ends a process, unless it has gone or its id is now another's.
+pub(super) fn end_process(process: &Process, force: Force) -> io::Result<()> {
+    let pid = Pid::from_raw(process.pid.cast_signed());
+    let Some(pid) = pid.filter(|_| start_of(process.pid) == Some(process.started)) else {
+        return Ok(());
+    };
+    let signal = if force == Force::Ask {
+        Signal::TERM
+    } else {
+        Signal::KILL
+    };
+    match kill_process(pid, signal) {
+        Ok(()) | Err(rustix::io::Errno::SRCH) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub fn children() -> Vec<u32> {

@@ -3,6 +3,7 @@
 //!
 //! This is the only home of `cfg(os)`, and it knows nothing of any agent.
 
+mod branch;
 mod guard;
 mod map;
 mod outputs;
@@ -37,6 +38,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use branch::end_branch;
 pub use files::{SQLITE_VFS_WITHOUT_LOCKS, create_private_folder, open_without_blocking, read_at};
 pub use guard::{Guard, Side, Spawned, Stop, Waker};
 pub use map::Map;
@@ -44,11 +46,12 @@ pub use outputs::{Connection, OpenFile, Outputs, Written};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use system::{
-    CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, written_files,
+    CAN_ASK_EVERY_PROCESS, START_TIME_GRAIN, add_details, is_alive, table, terminal_of,
+    written_files,
 };
 pub use system_outputs::{StreamWatch, connections, outputs};
 pub use tree::{Tree, enter_guard};
-pub use user_shell::Shell;
+pub use user_shell::{Shell, shell_command};
 
 use crate::util::time::Time;
 
@@ -74,6 +77,14 @@ const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 /// How often [`is_alive`] may be asked without showing in the CPU time.
 pub const LIFE_SIGN_INTERVAL: Duration =
     Duration::from_millis(if cfg!(windows) { 3000 } else { 200 });
+
+/// How a process is ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Force {
+    /// It may clean up first.
+    Ask,
+    Kill,
+}
 
 /// A process as it was seen at one moment.
 #[derive(Clone, Debug)]

@@ -43,16 +43,21 @@ pub fn table() -> Vec<Process> {
     table
 }
 
-pub fn is_alive(pid: u32) -> bool {
+/// When the live process with this id began.
+pub fn start_of(pid: u32) -> Option<Time> {
     let pid = Pid::from_u32(pid);
     let system = look(
         ProcessesToUpdate::Some(&[pid]),
         ProcessRefreshKind::nothing(),
-    );
-    system
-        .as_ref()
-        .and_then(|system| system.process(pid))
-        .is_some_and(|process| process.status() != ProcessStatus::Zombie)
+    )?;
+    let process = system
+        .process(pid)
+        .filter(|process| process.status() != ProcessStatus::Zombie)?;
+    Some(Time::from_unix_seconds(process.start_time()))
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    start_of(pid).is_some()
 }
 
 pub fn add_details(processes: &mut [Process]) {

@@ -2,6 +2,26 @@
 
 use std::borrow::Cow;
 use std::env;
+use std::process::Command;
+
+/// The command that has the system's own shell run a line of the user's.
+pub fn shell_command(line: &str) -> Command {
+    #[cfg(windows)]
+    {
+        use std::os::windows::process::CommandExt;
+
+        let mut command = Command::new("cmd");
+        // With `/S`, cmd takes off the outer quotes and reads the rest as it was typed.
+        command.raw_arg(format!("/D /S /C \"{line}\""));
+        command
+    }
+    #[cfg(not(windows))]
+    {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", line]);
+        command
+    }
+}
 
 /// A family of shells that quote alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,17 +4,20 @@ use std::ffi::{OsString, c_void};
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::PathBuf;
-use std::ptr;
+use std::{io, ptr};
 
 use windows_sys::Wdk::System::SystemInformation::NtQuerySystemInformation;
 use windows_sys::Win32::Foundation::{DuplicateHandle, HANDLE, STATUS_INFO_LENGTH_MISMATCH};
 use windows_sys::Win32::Storage::FileSystem::{
     FILE_APPEND_DATA, FILE_TYPE_DISK, FILE_WRITE_DATA, GetFileType, GetFinalPathNameByHandleW,
 };
-use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE};
+use windows_sys::Win32::System::Threading::{
+    GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE, PROCESS_TERMINATE, TerminateProcess,
+};
 
+use super::sysinfo_table::start_of;
 pub use super::sysinfo_table::{START_TIME_GRAIN, is_alive, table};
-use super::{Process, WrittenFile, WrittenFiles};
+use super::{Force, Process, WrittenFile, WrittenFiles};
 
 /// Whether [`written_files`] is cheap enough to ask of every process.
 pub const CAN_ASK_EVERY_PROCESS: bool = false;
@@ -43,6 +46,26 @@ struct HandleEntry {
 pub(super) unsafe fn owned(handle: HANDLE) -> Option<OwnedHandle> {
     // SAFETY: as the caller promises.
     (!handle.is_null()).then(|| unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+/// A console has no name that a user would know.
+pub fn terminal_of(_: u32) -> Option<String> {
+    None
+}
+
+/// Ends a process, unless it has gone or its id is now another's. Windows has no way to ask first.
+pub(super) fn end_process(process: &Process, _: Force) -> io::Result<()> {
+    // SAFETY: `OpenProcess` returns null or a new handle. While that is open, the id is not used again.
+    let opened = unsafe { owned(OpenProcess(PROCESS_TERMINATE, 0, process.pid)) }
+        .ok_or_else(io::Error::last_os_error);
+    if start_of(process.pid) != Some(process.started) {
+        return Ok(());
+    }
+    // SAFETY: the handle is open.
+    if unsafe { TerminateProcess(opened?.as_raw_handle(), 1) } == 0 && is_alive(process.pid) {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
 }
 
 pub fn add_details(processes: &mut [Process]) {
