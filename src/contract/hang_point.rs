@@ -50,6 +50,9 @@ pub struct HangPoint {
     pub advice: Vec<Sentence>,
     #[serde(skip)]
     pub clock: Clock,
+    /// The processes that are known to hold it up, and that `unstick` may end.
+    #[serde(skip)]
+    pub culprits: Vec<Process>,
     /// The name of the rule that found it, for `-v`.
     #[serde(skip)]
     pub rule: &'static str,
@@ -207,6 +210,14 @@ pub struct ProcessInfo {
     pub age_seconds: f64,
     pub cpu_seconds: f64,
     pub activity: Activity,
+}
+
+impl HangPoint {
+    /// The hook's event, the command or the tool that it waits for.
+    pub fn subject(&self) -> Option<&str> {
+        let event = self.hook.as_ref().map(|hook| hook.event.name());
+        event.or(self.command.as_deref()).or(self.tool.as_deref())
+    }
 }
 
 impl Kind {

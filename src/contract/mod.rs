@@ -5,6 +5,7 @@
 pub mod check;
 mod hang_point;
 mod run;
+pub mod stats;
 mod step;
 pub mod timeline;
 mod verdict;
@@ -14,7 +15,7 @@ pub use hang_point::{
 };
 pub use run::{AttemptInfo, EndedBy, Run, RunOptions};
 pub use step::{StepInfo, StepOutcome, UnansweredCall};
-pub use verdict::{Change, Coverage, SessionInfo, Setting, Status, TurnError, Verdict};
+pub use verdict::{Change, Coverage, LiveInfo, SessionInfo, Setting, Status, TurnError, Verdict};
 
 /// The version of the JSON. It changes only if a field is removed or changes its meaning.
 pub const SCHEMA: u32 = 1;

@@ -37,7 +37,7 @@ pub struct TurnTimeline {
 }
 
 /// The time of each category. These add up to the turn. Parallel calls count once.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Totals {
     pub model_seconds: f64,
     /// Commands and all other tools.
@@ -51,6 +51,19 @@ pub struct Totals {
     pub subagents_seconds: f64,
     /// Start-up, hooks, what held a call up beyond its own time, and a sleep of the machine.
     pub other_seconds: f64,
+}
+
+impl Totals {
+    pub fn add(&mut self, other: &Self) {
+        self.model_seconds += other.model_seconds;
+        self.commands_seconds += other.commands_seconds;
+        self.person_seconds += other.person_seconds;
+        self.polling_seconds += other.polling_seconds;
+        self.polling_tokens += other.polling_tokens;
+        self.compaction_seconds += other.compaction_seconds;
+        self.subagents_seconds += other.subagents_seconds;
+        self.other_seconds += other.other_seconds;
+    }
 }
 
 /// One step of a turn, or one long wait between steps.

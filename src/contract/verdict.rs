@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, HangPoint, Run, SCHEMA, StepInfo, UnansweredCall};
-use crate::model::{FailureKind, Platform};
+use crate::model::{Client, FailureKind, Platform};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
 
@@ -29,6 +29,19 @@ pub struct Verdict {
     /// Present only for a session that `hangpoint run` launched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
+    /// Present only in the output of `ps` and `watch --all`, while the session is open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live: Option<LiveInfo>,
+}
+
+/// Where a session is open.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LiveInfo {
+    /// The agent's process, which may serve other sessions too.
+    pub pid: u32,
+    pub client: Client,
+    /// Such as `pts/3`.
+    pub terminal: Option<String>,
 }
 
 /// How the session's last turn stands.
@@ -57,6 +70,9 @@ pub enum Status {
 pub struct SessionInfo {
     pub id: Option<String>,
     pub path: Option<String>,
+    /// The name that the user or the agent has given it.
+    #[serde(default)]
+    pub title: Option<String>,
     pub codex_version: Option<String>,
     pub originator: Option<String>,
     pub cwd: Option<String>,
@@ -124,6 +140,7 @@ impl Verdict {
             steps: Vec::new(),
             read: None,
             run: None,
+            live: None,
         }
     }
 
@@ -144,6 +161,19 @@ impl Verdict {
     /// Whether the last turn hung or failed.
     pub fn went_wrong(&self) -> bool {
         self.is_hang() || self.status == Status::Failed
+    }
+
+    /// Whether the session is open and waits for its user's next prompt.
+    pub fn is_idle(&self) -> bool {
+        let awaits_a_prompt = self
+            .hang_point
+            .as_ref()
+            .is_some_and(|point| point.cause == Some(Cause::NoPrompt));
+        let is_between_turns = !matches!(self.status, Status::Running | Status::Hung);
+        self.live
+            .as_ref()
+            .is_some_and(|live| live.client != Client::Headless)
+            && (awaits_a_prompt || is_between_turns)
     }
 
     /// The latest moment that this verdict knows of.

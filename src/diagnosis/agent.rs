@@ -2,7 +2,7 @@
 
 use super::{Remedy, Situation};
 use crate::jsonl::Format;
-use crate::model::Invocation;
+use crate::model::{Client, Invocation};
 use crate::os::Process;
 use crate::util::sentence::Sentence;
 
@@ -29,5 +29,10 @@ pub trait AgentKnowledge: Format {
     fn is_helper(&self, process: &Process) -> bool;
 
     /// Whether one of its processes runs a single turn for a script, and should then exit.
-    fn is_headless(&self, process: &Process) -> bool;
+    fn is_headless(&self, process: &Process) -> bool {
+        self.client_of(process) == Some(Client::Headless)
+    }
+
+    /// What one of its processes serves, if it serves sessions at all.
+    fn client_of(&self, process: &Process) -> Option<Client>;
 }

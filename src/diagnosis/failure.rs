@@ -8,7 +8,7 @@ use super::Log;
 use crate::contract::TurnError;
 use crate::model::{Failure, FailureKind, Phase, Quota, Reset};
 use crate::say;
-use crate::session::{Ending, Stage, Turn};
+use crate::session::{Ending, Session, Stage, Turn};
 use crate::util::time::{Time, between};
 
 /// A request that a quota refuses ends within this time.
@@ -17,20 +17,35 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// Why a turn failed, if it did.
 pub(super) fn of(log: &Log, turn: &Turn) -> Option<TurnError> {
+    has_failed(turn).then(|| describe(log, Some(turn), turn.error.as_ref()))
+}
+
+/// The same of the last turn that a fold has seen, in this machine's time zone.
+pub fn of_last_turn(session: &Session) -> Option<TurnError> {
+    let turn = session.own_turn().filter(|turn| has_failed(turn))?;
+    Some(describe_in(session, None, Some(turn), turn.error.as_ref()))
+}
+
+fn has_failed(turn: &Turn) -> bool {
     let is_aborted = matches!(turn.ending, Some(Ending::Aborted { .. }));
-    if is_aborted || (turn.error.is_none() && !has_ended_empty(turn)) {
-        return None;
-    }
-    Some(describe(log, Some(turn), turn.error.as_ref()))
+    !is_aborted && (turn.error.is_some() || has_ended_empty(turn))
 }
 
 /// The error of a turn that has failed, or of a start. `failure` is what the agent has said of it.
 pub(super) fn describe(log: &Log, turn: Option<&Turn>, failure: Option<&Failure>) -> TurnError {
+    describe_in(&log.session, log.zone, turn, failure)
+}
+
+fn describe_in(
+    session: &Session,
+    zone: Option<FixedOffset>,
+    turn: Option<&Turn>,
+    failure: Option<&Failure>,
+) -> TurnError {
     let ended_at = turn.and_then(|turn| turn.last_at);
     let quota = turn.and_then(|turn| turn.usage?.quota);
     // The window may have filled up in an earlier turn, and may have reset since.
-    let resets_at = log
-        .session
+    let resets_at = session
         .window_resets_at
         .filter(|time| Some(*time) > ended_at);
     let is_window_full =
@@ -57,7 +72,7 @@ pub(super) fn describe(log: &Log, turn: Option<&Turn>, failure: Option<&Failure>
         _ if failure.is_some() => say!("The turn ended with an error"),
         _ => say!("The turn ended with no answer"),
     };
-    let in_message = failure.and_then(|failure| resolve(failure.reset?, ended_at?, log.zone));
+    let in_message = failure.and_then(|failure| resolve(failure.reset?, ended_at?, zone));
     // The window's time is exact. The message's is in a zone that may be unknown, and may be that of another window.
     let is_of_another_window = between(resets_at, in_message) > Some(DAY);
     let resets_at = if is_of_another_window {

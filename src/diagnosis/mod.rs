@@ -5,9 +5,9 @@
 
 mod advice;
 mod agent;
-
 mod changes;
 mod clock;
+mod culprits;
 mod earlier;
 mod evidence;
 mod failure;
@@ -28,13 +28,15 @@ pub use advice::{Advisor, Remedy, Situation};
 pub use agent::AgentKnowledge;
 pub use changes::{ComparedSettings, compare};
 pub use clock::{deadline, stalls_at, timed_as};
+pub use culprits::culprits;
 pub use evidence::{EarlierFile, Evidence, Live, Log, UnreadableChild, Writer, with_room};
+pub use failure::of_last_turn as failure_of_last_turn;
 pub use launched::{Headway, Launched};
 pub use live::{BlindSpot, Network, Signs, Writing};
 pub use needs::{Needs, WriterSearch, needs_children};
 pub use reworded::reworded;
 pub use steps::{describe_step, last_steps};
-pub use unlogged::{Startup, diagnose_unlogged};
+pub use unlogged::{Startup, diagnose_unlogged, idle_client, without_any_log};
 
 use crate::contract::{Coverage, SessionInfo, Status, Verdict};
 
@@ -83,6 +85,7 @@ pub fn session_info(log: &Log) -> SessionInfo {
             .path
             .as_ref()
             .map(|path| path.to_string_lossy().into_owned()),
+        title: None,
         codex_version: compared.version,
         originator: header.and_then(|header| header.originator.clone()),
         cwd: log.cwd().map(str::to_owned),

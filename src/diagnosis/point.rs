@@ -59,6 +59,7 @@ impl HangPoint {
                 quiet_since: since,
                 ..Clock::default()
             },
+            culprits: Vec::new(),
             rule: "",
         }
     }

@@ -80,3 +80,23 @@ fn starting(point: HangPoint, evidence: &Evidence) -> HangPoint {
     );
     point.or(Kind::Startup, why)
 }
+
+/// The verdict on a live agent that was told to keep no log, and whose console is another's.
+pub fn without_any_log(session: SessionInfo) -> Verdict {
+    let mut verdict = Verdict::new(Status::Running, session);
+    verdict
+        .warnings
+        .push(say!("It keeps no log, so what it waits for is unknown."));
+    verdict
+}
+
+/// The verdict on a client that has been opened, and has had no prompt and so has no log.
+pub fn idle_client(session: SessionInfo, evidence: &Evidence) -> Verdict {
+    let mut point = HangPoint::outside_a_log(Kind::Startup, Confidence::High, session.started_at)
+        .caused_by(Cause::NoPrompt);
+    point.summarise(evidence.agent, Tense::Present);
+    Verdict {
+        hang_point: Some(point),
+        ..Verdict::new(Status::Running, session)
+    }
+}

@@ -176,6 +176,14 @@ impl Hook {
 }
 
 impl HookEvent {
+    /// Whether a hook of this event can forbid something, which goes ahead if the hook is killed.
+    pub fn is_a_guard(self) -> bool {
+        matches!(
+            self,
+            Self::PreToolUse | Self::PermissionRequest | Self::UserPromptSubmit
+        )
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -1,5 +1,8 @@
 //! What a log says of its session as a whole.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::util::time::Time;
 
 /// The identity and origin of a session.
@@ -27,7 +30,8 @@ pub struct Header {
 }
 
 /// What a session is driven by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Client {
     /// A script. Nobody can answer it, and the agent exits after its turn.
     Headless,

@@ -19,7 +19,7 @@ use anyhow::Result;
 use super::{Agent, FileName, SkeletonWriter};
 use crate::contract::SessionInfo;
 use crate::diagnosis::{AgentKnowledge, Remedy, Situation};
-use crate::model::{Action, Config, Invocation, Requests};
+use crate::model::{Action, Client, Config, Invocation, Requests};
 use crate::os::Process;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -53,8 +53,8 @@ impl AgentKnowledge for Codex {
         processes::is_helper(process)
     }
 
-    fn is_headless(&self, process: &Process) -> bool {
-        processes::is_exec(process)
+    fn client_of(&self, process: &Process) -> Option<Client> {
+        processes::client_of(process)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::home;
+use crate::model::Client;
 use crate::os::Process;
 use crate::util::shell::program_name;
 
@@ -33,17 +34,39 @@ fn has_argument(process: &Process, words: &[&str]) -> bool {
         .any(|argument| words.contains(&argument.as_str()))
 }
 
-pub fn is_exec(process: &Process) -> bool {
-    has_argument(process, &["exec", "e"])
+/// The subcommands that serve no session.
+const CHORES: [&str; 14] = [
+    "login",
+    "logout",
+    "mcp",
+    "plugin",
+    "completion",
+    "update",
+    "doctor",
+    "sandbox",
+    "debug",
+    "apply",
+    "cloud",
+    "features",
+    "help",
+    "exec-server",
+];
+
+pub fn client_of(process: &Process) -> Option<Client> {
+    match process.arguments.get(1).map(String::as_str) {
+        Some("--version" | "-V") => None,
+        Some(word) if CHORES.contains(&word) || word.starts_with("--codex-run-as") => None,
+        _ if has_argument(process, &["exec", "e", "review"]) => Some(Client::Headless),
+        _ if has_argument(process, &["app-server", "mcp-server"]) => Some(Client::Application),
+        _ => Some(Client::Terminal),
+    }
 }
 
 pub fn opens_old_sessions(process: &Process) -> bool {
-    let is_the_tui = process
-        .arguments
-        .get(1)
-        .is_none_or(|word| word.starts_with('-'))
-        && !is_exec(process);
-    is_the_tui || has_argument(process, &["resume", "app-server", "mcp-server"])
+    match client_of(process) {
+        Some(Client::Headless) => has_argument(process, &["resume"]),
+        client => client.is_some(),
+    }
 }
 
 pub fn keeps_no_rollout(process: &Process) -> bool {

@@ -16,6 +16,7 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
     let set = |table: &[&str], key, value| setting(advisor.client, table, key, value);
     Some(match remedy {
         Remedy::Free => free(situation),
+        Remedy::Unstick => situation.own_unstick_command(home_option(situation))?,
         Remedy::Resume if is_headless => situation.own_resume_command(home_option(situation))?,
         Remedy::Resume => say!(
             "To go on: `{}`",

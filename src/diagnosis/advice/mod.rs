@@ -2,6 +2,7 @@
 //! where nothing fits. A remedy that names a flag, a key or a keystroke is worded by the agent.
 
 mod commands;
+mod costs;
 mod note;
 
 use std::sync::Arc;
@@ -21,6 +22,8 @@ use crate::util::{shell, uuid};
 pub enum Remedy {
     /// Get a live session out of its hang.
     Free,
+    /// End the processes that hold a live session up.
+    Unstick,
     /// Go on with a session that nothing has open.
     Resume,
     AnswerApproval,
@@ -98,6 +101,7 @@ const ADVICE: &[(Condition, Advice)] = &[
         |it| it.is_current() && it.status == Status::Hung && !it.is(Kind::Approval),
         OfAgent(Remedy::Free),
     ),
+    (|it| it.can_be_unstuck(), OfAgent(Remedy::Unstick)),
     (|it| it.is(Kind::Approval), OfAgent(Remedy::AnswerApproval)),
     (
         |it| it.has(Cause::ApprovalReview),
@@ -361,12 +365,26 @@ impl Situation<'_> {
         advice
     }
 
-    /// The `hangpoint resume` that goes on with a headless session. `options` say where it lies.
-    pub fn own_resume_command(&self, options: Vec<String>) -> Option<Sentence> {
-        let mut words = vec!["hangpoint".to_owned(), "resume".to_owned()];
+    /// One of hangpoint's own commands, for this session. `options` say where that lies.
+    fn own_command(&self, name: &str, options: Vec<String>) -> Option<String> {
+        let mut words = vec!["hangpoint".to_owned(), name.to_owned()];
         words.extend(options);
         words.push(self.session.id.clone()?);
-        let command = Shell::of_user().command_line(&words);
+        Some(Shell::of_user().command_line(&words))
+    }
+
+    /// The advice to use `hangpoint unstick`.
+    pub fn own_unstick_command(&self, options: Vec<String>) -> Option<Sentence> {
+        let command = self.own_command("unstick", options)?;
+        Some(say!(
+            "Or end only what holds it up, so that the session goes on: `{}`",
+            Private(&command)
+        ))
+    }
+
+    /// The advice to use `hangpoint resume`, which goes on with a headless session.
+    pub fn own_resume_command(&self, options: Vec<String>) -> Option<Sentence> {
+        let command = self.own_command("resume", options)?;
         Some(if self.advisor.has_open_task {
             say!("To go on: `{}`", Private(&command))
         } else {
@@ -457,6 +475,13 @@ impl Situation<'_> {
             .and_then(|point| point.polls.zip(point.waited_seconds));
         figures.is_some_and(|(polls, seconds)| polls >= 20 && seconds < 15.0 * polls as f64)
             && !self.has(Cause::RepeatedCall)
+    }
+
+    fn can_be_unstuck(&self) -> bool {
+        self.status == Status::Hung
+            && self.advisor.is_open
+            && self.is_current()
+            && self.point.is_some_and(|point| !point.culprits.is_empty())
     }
 
     fn can_be_resumed(&self) -> bool {

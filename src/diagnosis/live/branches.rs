@@ -106,6 +106,10 @@ impl Branch<'_> {
         self.members.iter().any(|process| runs(process, script))
     }
 
+    pub fn processes(&self) -> Vec<Process> {
+        self.members.iter().copied().cloned().collect()
+    }
+
     pub fn describe(&self, now: Time) -> Vec<ProcessInfo> {
         self.members
             .iter()

@@ -108,6 +108,18 @@ impl<'a> LiveTurn<'a> {
         let (cause, state) = state_of(branch);
         let mut point = point.settled_as(Kind::Command, confidence, state);
         point.cause = cause;
+        // With its environment hidden, a process that has the command's words may be a hook that checks them.
+        let may_be_a_hook = self
+            .case
+            .evidence
+            .config
+            .as_ref()
+            .is_some_and(|config| !config.hooks.is_empty());
+        if matches!(branch.owner, Owner::Command)
+            || (is_recognised && (!may_be_a_hook || point.polls.is_some()))
+        {
+            point.culprits = branch.processes();
+        }
         // The time before it started went to an approval or a hook, unless a cell starts it again and again.
         if commands.iter().all(|one| one.reach != Reach::Repeatedly) {
             point.clock.quiet_since = point.clock.quiet_since.max(Some(branch.root().started));

@@ -186,6 +186,15 @@ impl LiveTurn<'_> {
                 hook
             ),
         };
+        let may_be_a_guard = |branch: &Branch<'_>| match &branch.owner {
+            Owner::Hook(hooks) => hooks
+                .iter()
+                .any(|hook| hook.event.is_a_guard() && self.events(&point).contains(&hook.event)),
+            _ => true,
+        };
+        let culprits = branch
+            .filter(|branch| is_certain && !self.live.is_shared && !may_be_a_guard(branch))
+            .map(Branch::processes);
         let confidence = if is_certain && !self.live.is_shared {
             Confidence::High
         } else {
@@ -201,6 +210,7 @@ impl LiveTurn<'_> {
         point.processes = branch
             .map(|branch| branch.describe(self.now()))
             .unwrap_or_default();
+        point.culprits = culprits.unwrap_or_default();
         point.hook = Some(hook);
         point
     }
