@@ -1,6 +1,7 @@
 //! The I/O around the diagnosis: it finds a session, loads it with its children, and gathers the
 //! evidence that `diagnosis` asks for. It judges nothing.
 
+pub mod board;
 mod catalog;
 mod entry;
 mod family;
@@ -16,8 +17,10 @@ mod runs;
 pub mod scan;
 mod skeleton;
 mod sleep_watch;
+pub mod stats;
 mod target;
 pub mod timeline;
+pub mod unstick;
 pub mod watch;
 mod watched;
 mod writers;
@@ -58,6 +61,8 @@ pub struct Inspector {
     processes: ProcessSnapshot,
     state: State,
     catalogs: Mutex<HashMap<PathBuf, Arc<Catalog>>>,
+    /// By home, and within that by session.
+    titles: Mutex<HashMap<PathBuf, HashMap<String, String>>>,
     configs: Mutex<HashMap<ConfigKey, Arc<Config>>>,
 }
 
@@ -79,6 +84,7 @@ impl Inspector {
             processes: ProcessSnapshot::new(reading.agent),
             state: State::of_user(),
             catalogs: Mutex::default(),
+            titles: Mutex::default(),
             configs: Mutex::default(),
         }
     }
@@ -176,10 +182,20 @@ impl Inspector {
             let advisor = Advisor::new(Some(log), &evidence);
             verdict = outcome::with_saved(verdict, log, latest.clone(), &advisor);
         }
+        verdict.session.title = verdict.session.title.or_else(|| self.title_of(log));
         for saved in saved_runs.iter().rev() {
             overcome::add_saved(&mut verdict, saved, self.agent());
         }
         verdict
+    }
+
+    fn title_of(&self, log: &Log) -> Option<String> {
+        let home = self.agent().home_of_log(log.path.as_deref()?)?;
+        let mut titles = self.titles.lock();
+        let of_home = titles
+            .entry(home.to_owned())
+            .or_insert_with(|| self.agent().titles(home));
+        of_home.get(log.session.id()?).cloned()
     }
 
     /// The verdict on a live session, after one look at what its processes do, or two.
@@ -208,7 +224,10 @@ impl Inspector {
         let needs = Needs::of(log);
         let mut writer = self.processes.writer(log, needs.writer);
         // While a turn waits, the progress of any child counts.
-        if matches!(writer, Writer::Alive(_)) && needs.writer == WriterSearch::Everywhere {
+        if matches!(writer, Writer::Alive(_))
+            && needs.writer == WriterSearch::Everywhere
+            && log.may_have_children()
+        {
             self.add_children(log, Children::All);
             // Their commands are the family's too.
             if !log.children.is_empty() {
@@ -280,6 +299,14 @@ impl Inspector {
             log,
             evidence.live().map_or(&[], |live| &live.agent.arguments),
         )
+    }
+
+    /// The arguments of the process that has this log open.
+    fn arguments_of_writer(&self, path: &Path) -> Vec<String> {
+        self.processes
+            .agent_holding(path)
+            .map(|process| process.arguments)
+            .unwrap_or_default()
     }
 
     fn config_with(&self, log: &Log, arguments: &[String]) -> Option<Arc<Config>> {

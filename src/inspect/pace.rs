@@ -10,6 +10,7 @@ pub struct Pace {
     next: Instant,
     /// The longest pause, which keeps a deadline from passing unseen.
     longest: Duration,
+    shortest: Duration,
 }
 
 impl Pace {
@@ -20,6 +21,15 @@ impl Pace {
         Self {
             next: Instant::now(),
             longest: longest.clamp(Duration::from_millis(250), Duration::from_secs(30)),
+            shortest: Self::SHORTEST,
+        }
+    }
+
+    /// The pace for one of many things that share that share: it always takes the longest pause.
+    pub fn sparse(longest: Duration) -> Self {
+        Self {
+            shortest: Duration::MAX,
+            ..Self::new(longest)
         }
     }
 
@@ -30,7 +40,7 @@ impl Pace {
     /// Notes a look that began at `began`. The next comes by `deadline` at the latest.
     pub fn looked(&mut self, began: Instant, deadline: Option<Time>) {
         let pause = (began.elapsed() * Self::PAUSE_PER_COST)
-            .max(Self::SHORTEST)
+            .max(self.shortest)
             .min(self.longest);
         let until_deadline = deadline
             .map(|deadline| deadline.since(Time::now()))

@@ -119,6 +119,7 @@ impl Inspector {
                     .processes
                     .without_log(home)
                     .into_iter()
+                    .filter(|live| self.agent().is_headless(&live.agent))
                     .filter_map(|live| self.without_log(live, home));
                 let unlogged = live
                     .chain(self.state.saved_without_log(home).map(outcome::of_saved))
@@ -218,7 +219,7 @@ impl Inspector {
     }
 
     /// The verdict on a live headless agent that has no log, unless that is as it should be.
-    fn without_log(&self, live: Live, home: &Path) -> Option<Verdict> {
+    pub(super) fn without_log(&self, live: Live, home: &Path) -> Option<Verdict> {
         let process = &live.agent;
         // Such a run may be well under way, and nothing outside it can tell.
         if process.activity != Activity::ReadingStdin && self.agent().keeps_no_log(process) {

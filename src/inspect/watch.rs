@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Found, Inspector, ProcessSnapshot, Reading, SleepWatch, Target, WatchedSession};
+use super::{Found, Inspector, Pace, ProcessSnapshot, Reading, SleepWatch, Target, WatchedSession};
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::outcome::{self, Cutoff};
 use crate::diagnosis::{Advisor, Evidence, Writer};
@@ -79,7 +79,11 @@ fn follow(
     reading: Reading,
     show: &mut impl FnMut(&Verdict) -> Result<()>,
 ) -> Result<Verdict> {
-    let mut session = WatchedSession::open(path, &Inspector::new(reading))?;
+    let mut session = WatchedSession::open(
+        path,
+        &Inspector::new(reading),
+        Pace::new(WatchedSession::longest_pause(reading)),
+    )?;
     let mut sleep_watch = SleepWatch::new(Time::now());
     loop {
         sleep_watch.tick(Time::now(), &[]);

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::{Follower, Inspector, Monitor, Pace, ProcessSnapshot, Reading};
 use crate::contract::{Status, Verdict};
-use crate::diagnosis::{Evidence, Needs, Writer, WriterSearch, diagnose, outcome, stalls_at};
+use crate::diagnosis::{Evidence, Log, Needs, Writer, WriterSearch, diagnose, outcome, stalls_at};
 use crate::model::{Config, Pause};
 use crate::os;
 use crate::util::time::Time;
@@ -26,10 +26,17 @@ pub struct WatchedSession {
     writer: Option<(u32, Instant)>,
     /// Whether a stall has already been put off once for want of a second look.
     has_asked_for_a_second_look: bool,
+    /// Whether the last look has put one off.
+    pub is_undecided: bool,
 }
 
 impl WatchedSession {
-    pub fn open(path: &Path, inspector: &Inspector) -> Result<Self> {
+    /// Progress is the difference between two looks, so a stall has to have room for several.
+    pub fn longest_pause(reading: Reading) -> Duration {
+        reading.limits.least() / 4
+    }
+
+    pub fn open(path: &Path, inspector: &Inspector, pace: Pace) -> Result<Self> {
         let reading = inspector.reading;
         let mut follower = Follower::open(path, reading, &mut ())?;
         if follower.log.may_have_children() {
@@ -38,20 +45,29 @@ impl WatchedSession {
         let evidence = inspector.gather(&mut follower.log);
         Ok(Self {
             verdict: outcome::undecided(diagnose(&follower.log, &evidence)),
-            config: inspector.config_for(&follower.log, &evidence),
+            config: inspector.config_with(&follower.log, &inspector.arguments_of_writer(path)),
             reading,
             follower,
             monitor: Monitor::default(),
-            // Progress is the difference between two looks, so a stall has room for several.
-            pace: Pace::new(reading.limits.least() / 4),
+            pace,
             writer: None,
             has_asked_for_a_second_look: false,
+            is_undecided: false,
         })
     }
 
     /// Its file, which moves if it is archived.
     pub fn path(&self) -> Option<&Path> {
         self.follower.log.path.as_deref()
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.follower.log
+    }
+
+    /// The process that wrote it at the last look.
+    pub fn writer(&self) -> Option<u32> {
+        self.writer.map(|(pid, _)| pid)
     }
 
     fn evidence(&self, writer: Writer, pauses: &[Pause]) -> Evidence {
@@ -113,7 +129,9 @@ impl WatchedSession {
             .hang_point
             .as_ref()
             .and_then(|point| stalls_at(point, self.reading.limits));
-        if Needs::a_second_look(&self.verdict) && !self.has_asked_for_a_second_look {
+        self.is_undecided =
+            Needs::a_second_look(&self.verdict) && !self.has_asked_for_a_second_look;
+        if self.is_undecided {
             self.has_asked_for_a_second_look = true;
             self.verdict = outcome::undecided(self.verdict.clone());
             next = Some(evidence.now + Monitor::SECOND_LOOK);

@@ -2,8 +2,11 @@
 //!
 //! A live agent holds its log open. Its lock files are never tested: taking one would make it fail.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use crate::agents::Agent;
 use crate::diagnosis::{Live, Log, Writer, WriterSearch};
@@ -15,6 +18,8 @@ use crate::os::{self, Process, WrittenFile, WrittenFiles};
 pub struct ProcessSnapshot {
     agent: &'static dyn Agent,
     table: OnceLock<Vec<Process>>,
+    /// The processes whose details have been read, by id.
+    details: Mutex<HashMap<u32, Process>>,
     written_by_agent: OnceLock<WrittenFiles>,
     written_by_others: OnceLock<WrittenFiles>,
 }
@@ -24,6 +29,7 @@ impl ProcessSnapshot {
         Self {
             agent,
             table: OnceLock::new(),
+            details: Mutex::default(),
             written_by_agent: OnceLock::new(),
             written_by_others: OnceLock::new(),
         }
@@ -31,6 +37,22 @@ impl ProcessSnapshot {
 
     fn table(&self) -> &[Process] {
         self.table.get_or_init(os::table)
+    }
+
+    /// These processes with their details, which are read once however many sessions ask.
+    fn detailed<'a>(&self, processes: impl IntoIterator<Item = &'a Process>) -> Vec<Process> {
+        let processes: Vec<_> = processes.into_iter().collect();
+        let mut known = self.details.lock();
+        let unread = processes
+            .iter()
+            .filter(|process| !known.contains_key(&process.pid));
+        let mut fresh: Vec<_> = unread.copied().cloned().collect();
+        os::add_details(&mut fresh);
+        known.extend(fresh.into_iter().map(|process| (process.pid, process)));
+        processes
+            .iter()
+            .map(|process| known[&process.pid].clone())
+            .collect()
     }
 
     fn written_by(&self, test: impl Fn(&Process) -> bool) -> WrittenFiles {
@@ -57,27 +79,70 @@ impl ProcessSnapshot {
             .get_or_init(|| self.written_by(is_asked))
     }
 
-    fn holder(&self, path: &Path, written: &WrittenFiles) -> Option<Process> {
+    fn pid_holding(path: &Path, written: &WrittenFiles) -> Option<u32> {
+        let is_link = path.is_symlink();
         let is_it = |file: &&WrittenFile| {
-            let has_name = file.path.file_name() == path.file_name() || path.is_symlink();
-            has_name && same_file::is_same_file(&file.reachable_at, path).unwrap_or(false)
+            (is_link || file.path.file_name() == path.file_name())
+                && same_file::is_same_file(&file.reachable_at, path).unwrap_or(false)
         };
-        let pid = written.files.iter().find(is_it)?.pid;
-        let mut holder = self
-            .table()
-            .iter()
-            .find(|process| process.pid == pid)?
-            .clone();
-        os::add_details(std::slice::from_mut(&mut holder));
-        Some(holder)
+        Some(written.files.iter().find(is_it)?.pid)
+    }
+
+    fn holder(&self, path: &Path, written: &WrittenFiles) -> Option<Process> {
+        let pid = Self::pid_holding(path, written)?;
+        self.detailed(self.table().iter().find(|process| process.pid == pid))
+            .pop()
+    }
+
+    /// The agent's process that has a log open.
+    pub fn agent_holding(&self, path: &Path) -> Option<Process> {
+        self.holder(path, self.written_by_agent())
     }
 
     /// The id of the process that holds a file open for writing.
     pub fn holder_pid(&self, path: &Path) -> Option<u32> {
-        let holder = self
-            .holder(path, self.written_by_agent())
-            .or_else(|| self.holder(path, self.written_by_others()));
-        holder.map(|holder| holder.pid)
+        Self::pid_holding(path, self.written_by_agent())
+            .or_else(|| Self::pid_holding(path, self.written_by_others()))
+    }
+
+    /// The logs of a home that the agent's processes have open.
+    pub fn open_logs(&self, home: &Path) -> Vec<PathBuf> {
+        let mut is_the_home = HashMap::new();
+        let mut logs = Vec::new();
+        for file in &self.written_by_agent().files {
+            let Some(own) = self.agent.home_of_log(&file.path) else {
+                continue;
+            };
+            let is_same = || same_file::is_same_file(own, home).unwrap_or(false);
+            if *is_the_home.entry(own).or_insert_with(is_same)
+                && let Ok(rest) = file.path.strip_prefix(own)
+            {
+                logs.push(home.join(rest));
+            }
+        }
+        logs
+    }
+
+    /// How many of the agent's processes this user may not look into.
+    pub fn hidden(&self) -> usize {
+        self.written_by_agent()
+            .denied
+            .iter()
+            .filter(|pid| os::is_alive(**pid))
+            .count()
+    }
+
+    /// The terminal of a process or, as under `hangpoint run`, of the nearest ancestor that has one.
+    pub fn terminal_near(&self, pid: u32) -> Option<String> {
+        let parent_of = |pid: &u32| {
+            self.table()
+                .iter()
+                .find(|process| process.pid == *pid)?
+                .parent
+        };
+        std::iter::successors(Some(pid), parent_of)
+            .take(8)
+            .find_map(os::terminal_of)
     }
 
     /// Whether anything writes this log.
@@ -149,8 +214,17 @@ impl ProcessSnapshot {
             .collect();
         let is_younger =
             |process: &&Process| process.pid != agent.pid && process.started >= agent.started;
-        let mut others: Vec<_> = self.table().iter().filter(is_younger).cloned().collect();
-        os::add_details(&mut others);
+        // Another process of the agent's has many threads to read, and is nothing that a command left.
+        let strangers: Vec<_> = self
+            .table()
+            .iter()
+            .filter(|process| self.agent.is_own_process(process))
+            .map(|process| process.pid)
+            .collect();
+        let may_belong = |process: &&Process| {
+            descendants.contains(&process.pid) || !strangers.contains(&process.pid)
+        };
+        let mut others = self.detailed(self.table().iter().filter(is_younger).filter(may_belong));
         // What a command leaves behind loses its parent, and keeps its session's id.
         let is_left_behind = |process: &Process| {
             self.agent
@@ -169,36 +243,41 @@ impl ProcessSnapshot {
         }
     }
 
-    /// The headless agents of this home that hold no log, the youngest first.
+    /// The agents of this home that hold no log, the youngest first.
     pub fn without_log(&self, home: &Path) -> Vec<Live> {
         let agent = self.agent;
-        let mut all: Vec<_> = self
+        let all: Vec<_> = self
             .table()
             .iter()
             .filter(|process| agent.is_own_process(process))
-            .cloned()
             .collect();
-        os::add_details(&mut all);
+        let holds_no_log = |process: &&Process| {
+            self.logs_of(process.pid).next().is_none()
+                && !self.written_by_agent().denied.contains(&process.pid)
+        };
+        let candidates = self.detailed(all.iter().copied().filter(holds_no_log));
         // A wrapper script of the same name, or a sandbox's helper, is not the one that would hold it.
         let is_go_between = |process: &Process| {
             let is_helper = agent.session_of(process).is_some()
                 && all.iter().any(|other| Some(other.pid) == process.parent);
             let below = os::with_descendants(process, self.table());
+            let own_below = below[1..]
+                .iter()
+                .copied()
+                .filter(|one| agent.is_own_process(one));
             is_helper
-                || all.iter().any(|other| {
-                    agent.is_headless(other) && below[1..].iter().any(|one| one.pid == other.pid)
-                })
+                || self
+                    .detailed(own_below)
+                    .iter()
+                    .any(|other| agent.client_of(other) == agent.client_of(process))
         };
         let is_wanted = |process: &&Process| {
-            agent.is_headless(process)
-                && agent
-                    .home_of_process(process)
-                    .is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
-                && self.logs_of(process.pid).next().is_none()
+            agent
+                .home_of_process(process)
+                .is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
                 && !is_go_between(process)
-                && !self.written_by_agent().denied.contains(&process.pid)
         };
-        let mut found: Vec<_> = all
+        let mut found: Vec<_> = candidates
             .iter()
             .filter(is_wanted)
             .map(|process| self.live(process.clone(), None))

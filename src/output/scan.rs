@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
 use super::table::{self, Column, TableRow};
-use super::words::{UNKNOWN, short_id, span, subject};
+use super::words::{UNKNOWN, short_id, span};
 use crate::contract::{HangPoint, Kind, Status, Verdict};
 use crate::inspect::scan::Scan;
 use crate::util::sentence::Count;
@@ -56,7 +56,7 @@ impl ScanRow {
             .filter(|_| !verdict.went_wrong() && verdict.status != Status::Running);
         let point = longest_earlier.or(verdict.hang_point.as_ref());
         let what = match (
-            point.and_then(subject),
+            point.and_then(HangPoint::subject),
             &verdict.error,
             &verdict.session.cwd,
         ) {
@@ -66,8 +66,12 @@ impl ScanRow {
                 }),
             (Some(subject), ..) => subject.to_owned(),
             (None, Some(error), _) => error.summary.to_string(),
-            (None, None, Some(cwd)) => format!("in {cwd}"),
-            (None, None, None) => String::new(),
+            (None, None, Some(cwd)) if verdict.session.title.is_none() => format!("in {cwd}"),
+            (None, None, _) => String::new(),
+        };
+        let what = match &verdict.session.title {
+            Some(title) => format!("[{}] {what}", clip(title, (width / 5).max(16))),
+            None => what,
         };
         Self {
             last_at: verdict.session.last_record_at,

@@ -129,7 +129,7 @@ fn hang_point(page: &mut Page, point: &HangPoint) {
             (PLAIN, &clip(output, page.width - 15)),
         ]);
     }
-    processes(page, &point.processes);
+    processes(page, &point.processes, MOST_PROCESSES);
     page.gap();
     let evidence: Vec<_> = point.evidence.iter().map(Sentence::as_str).collect();
     page.field("Why", &evidence.join(" "));
@@ -160,7 +160,7 @@ fn whereabouts(point: &HangPoint) -> String {
 }
 
 /// A tree of processes with their ids, ages and CPU time.
-fn processes(page: &mut Page, all: &[ProcessInfo]) {
+pub fn processes(page: &mut Page, all: &[ProcessInfo], most: usize) {
     if !all.is_empty() {
         page.gap();
         page.line(&[(
@@ -169,7 +169,7 @@ fn processes(page: &mut Page, all: &[ProcessInfo]) {
         )]);
     }
     let mut ancestors: Vec<u32> = Vec::new();
-    for process in all.iter().take(MOST_PROCESSES) {
+    for process in all.iter().take(most) {
         ancestors.truncate(
             ancestors
                 .iter()
@@ -186,8 +186,8 @@ fn processes(page: &mut Page, all: &[ProcessInfo]) {
         page.line(&[(PLAIN, &figures), (PLAIN, &clip(&command, page.width - 27))]);
         ancestors.push(process.pid);
     }
-    if all.len() > MOST_PROCESSES {
-        page.line(&[(DIM, &format!("  … and {} more", all.len() - MOST_PROCESSES))]);
+    if all.len() > most {
+        page.line(&[(DIM, &format!("  … and {} more", all.len() - most))]);
     }
 }
 
@@ -230,6 +230,7 @@ fn session(page: &mut Page, verdict: &Verdict) {
     let last = session
         .last_record_at
         .map(|time| format!("last active {}", time.local("%Y-%m-%d %H:%M")));
+    field("Title", std::slice::from_ref(&session.title), "");
     field("Folder", &[session.cwd.clone(), last], ", ");
     let named =
         |name, value: &Option<String>| value.as_ref().map(|value| format!("{name} {value}"));

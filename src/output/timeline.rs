@@ -11,7 +11,7 @@ use crate::util::time;
 
 /// A longer turn keeps its longest and its last steps, and the others are merged.
 const MOST_ROWS: usize = 48;
-const BAR: usize = 12;
+pub const BAR: usize = 12;
 const OUTCOME: usize = 14;
 /// The mark, the start, the duration and the gaps between the columns.
 const MARGINS: usize = 23;
@@ -74,7 +74,7 @@ fn turn(page: &mut Page, turn: &TurnTimeline) {
     rows.iter().for_each(|one| row(page, one, longest));
     page.gap();
     match &turn.totals {
-        Some(all) => totals(page, all, turn.seconds.unwrap_or_default()),
+        Some(all) => totals(page, all, turn.seconds.unwrap_or_default(), 15),
         None if turn.started_at.is_some() => page.item(
             "This version wrote each call only with its output, so the log has no true durations.",
         ),
@@ -156,12 +156,13 @@ fn row(page: &mut Page, row: &Row, longest: f64) {
 }
 
 /// In eighths of a column. Whatever took any time shows.
-fn bar(share: f64) -> String {
+pub fn bar(share: f64) -> String {
     let eighths = (share.clamp(0.0, 1.0) * (BAR * 8) as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
-fn totals(page: &mut Page, totals: &Totals, whole: f64) {
+/// The share of each category, with its percentage in a column of `margin`.
+pub fn totals(page: &mut Page, totals: &Totals, whole: f64, margin: usize) {
     let tokens = if totals.polling_tokens > 0 {
         format!(", {} tokens", totals.polling_tokens)
     } else {
@@ -179,7 +180,7 @@ fn totals(page: &mut Page, totals: &Totals, whole: f64) {
     for (name, seconds, note) in parts.into_iter().filter(|(_, seconds, _)| *seconds >= 0.05) {
         let share = seconds / whole;
         page.line(&[
-            (BOLD, &format!("  {:>15.0}% ", share * 100.0)),
+            (BOLD, &format!("  {:>margin$.0}% ", share * 100.0)),
             (
                 PLAIN,
                 &format!("{} {name}: {}{note}", fit(&bar(share), BAR), span(seconds)),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::page::clip;
-use crate::contract::{EndedBy, HangPoint, SessionInfo, Setting, Status, StepOutcome};
+use crate::contract::{EndedBy, SessionInfo, Setting, Status, StepOutcome};
 use crate::util::time::{self, Time};
 
 pub fn title(status: Status) -> String {
@@ -68,12 +68,10 @@ pub const UNKNOWN: &str = "-";
 
 /// The end of a session's id. That is random, where the start is the time and so is shared.
 pub fn short_id(session: &SessionInfo) -> String {
-    let id = session.id.as_deref().unwrap_or(UNKNOWN);
-    clip(&id[id.floor_char_boundary(id.len().saturating_sub(8))..], 8)
+    end_of_id(session.id.as_deref())
 }
 
-/// The hook's event, the command or the tool that a wait is for.
-pub fn subject(point: &HangPoint) -> Option<&str> {
-    let event = point.hook.as_ref().map(|hook| hook.event.name());
-    event.or(point.command.as_deref()).or(point.tool.as_deref())
+pub fn end_of_id(id: Option<&str>) -> String {
+    let id = id.unwrap_or(UNKNOWN);
+    clip(&id[id.floor_char_boundary(id.len().saturating_sub(8))..], 8)
 }

@@ -13,6 +13,7 @@ use crate::inspect::{Catalog, Entry, Inspector};
 #[derive(Debug, Default)]
 pub struct Files {
     folders: Vec<Arc<Catalog>>,
+    last_folder: Option<PathBuf>,
     named: Vec<Entry>,
 }
 
@@ -52,13 +53,18 @@ impl Inspector {
                 file => named.push(Entry::new(self.agent(), file)),
             }
         }
-        let files = Files {
+        Ok(Files {
             folders: folders.iter().map(|(catalog, _)| catalog.clone()).collect(),
+            last_folder: folders.pop().map(|(_, folder)| folder),
             named,
-        };
-        match folders.last().filter(|_| files.count() == 0) {
-            Some((catalog, folder)) => Err(self.nothing_in(folder, catalog)),
-            None => Ok(files),
+        })
+    }
+
+    /// Fails, and says where logs are looked for, if there is no file at all.
+    pub fn require_files(&self, files: &Files) -> Result<()> {
+        match files.last_folder.as_ref().zip(files.folders.last()) {
+            Some((folder, catalog)) if files.count() == 0 => Err(self.nothing_in(folder, catalog)),
+            _ => Ok(()),
         }
     }
 }

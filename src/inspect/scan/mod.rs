@@ -13,7 +13,7 @@ use files::File;
 pub use files::Files;
 pub use filter::{Filter, Folder, Listing};
 
-use super::{Inspector, load, predecessor};
+use super::{Inspector, Observer, load, predecessor};
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::{Log, needs_children};
 use crate::jsonl::{self, NotALog};
@@ -68,26 +68,51 @@ enum FirstPass<T> {
     Child,
 }
 
+/// What a scan makes of each session that it lists. It is called from any thread.
+pub trait Lister: Sync {
+    type Line: Send;
+    /// What it notes of a session's records as they are read.
+    type Notes: Observer;
+
+    fn begin(&self) -> Self::Notes;
+
+    fn line(&self, verdict: &Verdict, log: &Log, notes: Self::Notes) -> Self::Line;
+}
+
+/// The lister that needs only the verdict.
+pub struct OfVerdict<F>(pub F);
+
+impl<T: Send, F: Fn(&Verdict) -> T + Sync> Lister for OfVerdict<F> {
+    type Line = T;
+    type Notes = ();
+
+    fn begin(&self) {}
+
+    fn line(&self, verdict: &Verdict, _: &Log, (): ()) -> T {
+        (self.0)(verdict)
+    }
+}
+
 /// One scan's options.
-struct Scanner<'a, F> {
+struct Scanner<'a, L> {
     inspector: &'a Inspector,
     filter: &'a Filter,
-    make_line: F,
+    lister: &'a L,
 }
 
 impl Inspector {
-    /// `make_line` makes what is listed of a verdict. It and `on_file` are called from any thread.
-    pub fn scan<T: Send>(
+    /// `on_file` is called from any thread.
+    pub fn scan<L: Lister>(
         &self,
         files: &Files,
         filter: &Filter,
-        make_line: impl Fn(&Verdict) -> T + Sync,
+        lister: &L,
         on_file: impl Fn() + Sync,
-    ) -> Scan<T> {
+    ) -> Scan<L::Line> {
         let scanner = Scanner {
             inspector: self,
             filter,
-            make_line,
+            lister,
         };
         let all = files.each();
         let first = parallel::map(&all, 2, |file| {
@@ -114,7 +139,9 @@ impl Inspector {
             self.catalog_around(&file.entry.path).trace_whole_lineage();
         }
         let second = parallel::map(&rest, 2, |file| {
-            scanner.judge(self.load(&file.entry.path, &mut ())?, file)
+            let mut notes = lister.begin();
+            let log = self.load(&file.entry.path, &mut notes)?;
+            scanner.judge(log, notes, file)
         });
         for (file, result) in rest.iter().zip(second) {
             match result {
@@ -126,8 +153,8 @@ impl Inspector {
     }
 }
 
-impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
-    fn first_pass(&self, file: &File<'_>) -> Result<FirstPass<T>> {
+impl<L: Lister> Scanner<'_, L> {
+    fn first_pass(&self, file: &File<'_>) -> Result<FirstPass<L::Line>> {
         let entry = file.entry;
         if let Some(since) = self.filter.active_since
             && !jsonl::is_compressed(&entry.path)
@@ -135,7 +162,8 @@ impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
         {
             return Ok(FirstPass::Judged(None));
         }
-        let log = self.inspector.load(&entry.path, &mut ())?;
+        let mut notes = self.lister.begin();
+        let log = self.inspector.load(&entry.path, &mut notes)?;
         entry.remember(log.header());
         if entry.is_subagent() && !file.is_named {
             return Ok(FirstPass::Child);
@@ -146,10 +174,15 @@ impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
         if needs_children(&log) {
             return Ok(FirstPass::Parent);
         }
-        self.judge(log, file).map(FirstPass::Judged)
+        self.judge(log, notes, file).map(FirstPass::Judged)
     }
 
-    fn judge(&self, mut log: Log, file: &File<'_>) -> Result<Option<Scanned<T>>> {
+    fn judge(
+        &self,
+        mut log: Log,
+        notes: L::Notes,
+        file: &File<'_>,
+    ) -> Result<Option<Scanned<L::Line>>> {
         load::require_sound(&log, self.inspector.reading)?;
         let mut verdict = self.inspector.judge(&mut log);
         if !self.filter.admits(&verdict.session) {
@@ -171,7 +204,7 @@ impl<T, F: Fn(&Verdict) -> T> Scanner<'_, F> {
             last_at: verdict.session.last_record_at,
             finding,
             is_partial: log.from > 0,
-            line: is_listed.then(|| Box::new((self.make_line)(&verdict))),
+            line: is_listed.then(|| Box::new(self.lister.line(&verdict, &log, notes))),
         }))
     }
 }

@@ -3,7 +3,8 @@
 mod drawing;
 
 use anyhow::{Result, bail, ensure};
-use drawing::{Drawing, DrawnTurn};
+pub(super) use drawing::Drawing;
+use drawing::DrawnTurn;
 
 use super::family::Children;
 use super::{Inspection, Inspector, Target, load};
@@ -127,7 +128,7 @@ impl Inspector {
 }
 
 /// Up to when the last turn was seen to wait.
-fn horizon_of(verdict: &Verdict) -> Horizon {
+pub(super) fn horizon_of(verdict: &Verdict) -> Horizon {
     let is_alive = matches!(verdict.status, Status::Running | Status::Hung);
     match verdict.hang_point.as_ref().and_then(seen_until) {
         Some(until) if is_alive => Horizon::live(until),
