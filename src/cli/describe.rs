@@ -10,6 +10,7 @@ use super::options::print;
 use super::{Cli, Exit};
 use crate::contract::Verdict;
 use crate::contract::check::Check;
+use crate::contract::stats::Stats;
 use crate::contract::timeline::Timeline;
 use crate::privacy::report::Report;
 
@@ -22,9 +23,10 @@ pub struct Schema {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Output {
-    /// Of `hangpoint`, `scan`, `watch` and `run --result`
+    /// Of `hangpoint`, `scan`, `ps`, `watch` and `run --result`
     Verdict,
     Timeline,
+    Stats,
     Report,
     Check,
 }
@@ -37,6 +39,7 @@ impl Schema {
         let schema = match self.of {
             Output::Verdict => generator.into_root_schema_for::<Verdict>(),
             Output::Timeline => generator.into_root_schema_for::<Timeline>(),
+            Output::Stats => generator.into_root_schema_for::<Stats>(),
             Output::Report => generator.into_root_schema_for::<Report>(),
             Output::Check => generator.into_root_schema_for::<Check>(),
         };

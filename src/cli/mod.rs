@@ -5,13 +5,19 @@ mod describe;
 mod diagnose;
 mod exit;
 mod launching;
+mod on_hang;
 mod options;
+mod ps;
 mod report;
 mod resume;
 mod run;
 mod scan;
+mod sessions;
+mod stats;
 mod timeline;
+mod unstick;
 mod watch;
+mod watch_all;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -52,8 +58,14 @@ enum Command {
     Timeline(timeline::Timeline),
     /// Write Markdown that is safe to attach to a bug report
     Report(report::Report),
-    /// Follow a live session until it ends or hangs
+    /// Sum up where the time of many sessions went
+    Stats(stats::Stats),
+    /// List every live session with what it waits for, the stuck ones first
+    Ps(ps::Ps),
+    /// Follow a live session until it ends or hangs, or follow them all
     Watch(watch::Watch),
+    /// End only the command or hook that has stalled, so that its session goes on
+    Unstick(unstick::Unstick),
     /// Launch `codex exec` with a pinned role, a version guard and limits that end the whole process tree
     Run(Box<run::Run>),
     /// Go on with a dead headless session in its own folder, sandbox and model, telling it what hung
@@ -75,6 +87,9 @@ impl Cli {
             Some(Command::Scan(scan)) => scan.run(),
             Some(Command::Timeline(timeline)) => timeline.run(),
             Some(Command::Report(report)) => report.run(),
+            Some(Command::Stats(stats)) => stats.run(),
+            Some(Command::Ps(ps)) => ps.run(),
+            Some(Command::Unstick(unstick)) => unstick.run(),
             Some(Command::Watch(watch)) => watch.run(),
             Some(Command::Run(run)) => Ok(run.run()),
             Some(Command::Resume(resume)) => Ok(resume.run()),

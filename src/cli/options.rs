@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::agents::Agent;
 use crate::agents::codex::Codex;
 use crate::contract::Verdict;
+use crate::inspect::board::Board;
 use crate::inspect::{Inspector, Reading, Target};
 use crate::output::explanation;
 use crate::output::json;
@@ -38,6 +39,17 @@ pub struct Home {
     /// Codex's home [default: $CODEX_HOME, or else ~/.codex]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub codex_home: Option<PathBuf>,
+}
+
+impl Home {
+    pub fn of(&self, agent: &dyn Agent) -> Result<PathBuf> {
+        agent.home(self.codex_home.clone())
+    }
+
+    /// A board for the live sessions of each home.
+    pub fn boards(&self, judging: &Judging) -> Result<Vec<Board>> {
+        Ok(vec![Board::new(judging.reading(), self.of(&Codex)?)])
+    }
 }
 
 #[derive(Args, Debug)]
@@ -69,7 +81,7 @@ pub struct Which {
     #[arg(value_name = "TARGET", value_hint = ValueHint::AnyPath)]
     pub word: Option<OsString>,
     #[command(flatten)]
-    home: Home,
+    pub home: Home,
 }
 
 impl Which {

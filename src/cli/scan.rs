@@ -2,25 +2,18 @@
 
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use clap::{Args, ValueHint};
-use indicatif::{ProgressBar, ProgressStyle};
+use clap::Args;
 
-use super::options::{Depth, ExitZero, Format, Home, duration, print, terminal_width};
-use super::{Exit, complain};
-use crate::agents::Agent;
+use super::Exit;
+use super::options::{Depth, ExitZero, Format, print, terminal_width};
+use super::sessions::{self, Sessions};
 use crate::agents::codex::Codex;
 use crate::contract::Verdict;
-use crate::inspect::scan::{self, Filter, Folder, Listing};
+use crate::inspect::scan::{self, Filter, Listing, OfVerdict};
 use crate::output::json;
 use crate::output::scan::{ScanRow, Scope, render};
-use crate::util::time::Time;
-
-/// A scan that is over sooner shows no progress bar.
-const LONG: Duration = Duration::from_millis(500);
 
 #[derive(Args, Debug)]
 #[command(
@@ -28,20 +21,11 @@ const LONG: Duration = Duration::from_millis(500);
          hangpoint's own trouble."
 )]
 pub struct Scan {
-    /// Rollout files, homes or other folders [default: the home]
-    #[arg(value_name = "PATH", value_hint = ValueHint::AnyPath)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    sessions: Sessions,
     /// List every session
     #[arg(long)]
     all: bool,
-    /// Only sessions that were active this recently, such as 7d
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    since: Option<Duration>,
-    /// Only sessions that ran in or below this folder
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    cwd: Option<PathBuf>,
-    #[command(flatten)]
-    home: Home,
     #[command(flatten)]
     depth: Depth,
     #[command(flatten)]
@@ -59,7 +43,7 @@ impl Scan {
         } else {
             let width = terminal_width();
             let scan = self.scan(|verdict| ScanRow::of(verdict, width))?;
-            let scope = if self.paths.is_empty() {
+            let scope = if self.sessions.paths.is_empty() {
                 Scope::Home
             } else {
                 Scope::NamedPaths
@@ -76,35 +60,22 @@ impl Scan {
         line: impl Fn(&Verdict) -> T + Sync,
     ) -> Result<ManuallyDrop<scan::Scan<T>>> {
         let inspector = ManuallyDrop::new(self.depth.inspector());
-        let files = inspector.files(&self.paths, || Codex.home(self.home.codex_home.clone()))?;
-        let filter = Filter {
-            listing: match (self.all, self.format.json) {
-                (true, _) => Listing::All,
-                (false, true) => Listing::LastTurn,
-                (false, false) => Listing::AnyHang,
-            },
-            active_since: self.since.map(|span| Time::now() - span),
-            cwd: self.cwd.as_deref().map(Folder::new),
-            wants_changes: self.format.json,
+        let files = inspector.files(&self.sessions.paths, || self.sessions.home.of(&Codex))?;
+        inspector.require_files(&files)?;
+        let listing = match (self.all, self.format.json) {
+            (true, _) => Listing::All,
+            (false, true) => Listing::LastTurn,
+            (false, false) => Listing::AnyHang,
         };
-        let (started, bar) = (Instant::now(), ProgressBar::hidden());
-        bar.set_length(files.count());
-        bar.set_style(ProgressStyle::with_template(
-            "{wide_bar} {pos}/{len} files, {eta} left",
-        )?);
-        let show = std::sync::Once::new();
-        let line = |verdict: &Verdict| {
+        let filter = Filter {
+            wants_changes: self.format.json,
+            ..self.sessions.filter(listing)
+        };
+        let lister = OfVerdict(|verdict: &Verdict| {
             self.depth.judging.explain(verdict);
             line(verdict)
-        };
-        let scan = inspector.scan(&files, &filter, line, || {
-            if started.elapsed() > LONG {
-                show.call_once(|| bar.set_draw_target(indicatif::ProgressDrawTarget::stderr()));
-            }
-            bar.inc(1);
         });
-        bar.finish_and_clear();
-        scan.problems.iter().for_each(complain);
+        let scan = sessions::scan(&inspector, &files, &filter, &lister)?;
         anyhow::ensure!(scan.read_any, "found no rollout that could be read");
         Ok(ManuallyDrop::new(scan))
     }

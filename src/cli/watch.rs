@@ -1,19 +1,23 @@
 //! `hangpoint watch`
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::Exit;
 use super::options::{ExitZero, Format, Judging, Which, prose};
-use crate::contract::Verdict;
+use super::watch_all::Watcher;
+use super::{Exit, complain, on_hang};
+use crate::contract::{Status, Verdict};
 use crate::inspect::watch::watch;
 use crate::output::{json, status_line, text};
 use crate::util::inert::inert;
 use crate::util::time::Time;
 
+/// How long the watch of one session waits for `--on-hang` before it exits.
+const ON_HANG_PATIENCE: Duration = Duration::from_secs(10);
 const TARGET: &str = "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
 
 #[derive(Args, Debug)]
@@ -21,6 +25,12 @@ const TARGET: &str = "A rollout file, any unique part of a session id, or a fold
 pub struct Watch {
     #[command(flatten)]
     which: Which,
+    /// Follow all present and future sessions, until you stop it
+    #[arg(long, conflicts_with = "word")]
+    all: bool,
+    /// Run this in the system's shell once for each stall, with the verdict's JSON on its standard input
+    #[arg(long, value_name = "COMMAND", value_hint = ValueHint::CommandString)]
+    on_hang: Option<String>,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -31,6 +41,17 @@ pub struct Watch {
 
 impl Watch {
     pub fn run(self) -> Result<Exit> {
+        if !self.all {
+            return self.watch_one();
+        }
+        let boards = self.which.home.boards(&self.judging)?;
+        match Watcher::new(boards, &self.format, self.on_hang.as_deref()).run() {
+            error if error.kind() == io::ErrorKind::BrokenPipe => Ok(Exit::Fine),
+            error => Err(error.into()),
+        }
+    }
+
+    fn watch_one(self) -> Result<Exit> {
         let is_live = io::stdout().is_terminal() && !self.format.json;
         let line = ProgressBar::with_draw_target(
             None,
@@ -82,9 +103,14 @@ impl Watch {
             }
             ended => ended?,
         };
+        let command = self.on_hang.filter(|_| verdict.status == Status::Hung);
+        let started = command.map(|command| on_hang::start(&command, &verdict));
         self.judging.explain(&verdict);
         self.format
             .print(&[&verdict], |width| text::render(&verdict, prose(width)))?;
+        if started.is_some_and(|end| end.recv_timeout(ON_HANG_PATIENCE).is_err()) {
+            complain("the --on-hang command has not ended, and is left running");
+        }
         Ok(Exit::from(verdict.status).forgiven(self.exit.exit_zero))
     }
 }
