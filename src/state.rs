@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -158,6 +158,22 @@ impl State {
         Ok(())
     }
 
+    /// Claims a session for this process, unless another has. Where nothing can be stored, all may.
+    pub fn claim(&self, session: &str) -> Option<Claim> {
+        let open = || {
+            let path = self
+                .path("claims", &file_name(session.as_ref()))
+                .ok()?
+                .with_extension("lock");
+            os::create_private_folder(path.parent()?).ok()?;
+            Some((File::create(&path).ok()?, path))
+        };
+        match open() {
+            Some((file, _)) if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) => None,
+            held => Some(Claim(held)),
+        }
+    }
+
     /// Removes what was saved of a run that then went well after all.
     pub fn forget_run(&self, id: &str) {
         self.remove_runs(self.list_runs().iter().filter(|name| name.starts_with(id)));
@@ -230,6 +246,18 @@ impl State {
         self.saved(|id| id != NO_SESSION && id.contains(part))
             .next()
             .map(SavedRun::into_verdict)
+    }
+}
+
+/// The sole right to go on with a session, for as long as this lives.
+#[derive(Debug)]
+pub struct Claim(Option<(File, PathBuf)>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some((_, path)) = &self.0 {
+            let _ = fs::remove_file(path);
+        }
     }
 }
 

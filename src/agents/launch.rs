@@ -46,6 +46,8 @@ pub struct Order {
     pub arguments: Vec<String>,
     /// All arguments of an earlier launch, whose choices hold where `arguments` makes no other.
     pub earlier_arguments: Vec<String>,
+    /// Whether the role was derived from a session, which must not lose a restraint by it.
+    pub is_role_inherited: bool,
     pub home: PathBuf,
     pub offered: Offered,
     pub runs_hooks: bool,
@@ -111,6 +113,7 @@ pub struct Place<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Kept {
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub provider: Option<String>,
     pub bounds: Option<Bounds>,
 }

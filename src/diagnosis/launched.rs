@@ -7,6 +7,7 @@ use super::{
     standing,
 };
 use crate::contract::{Confidence, Kind, SessionInfo, Status, TurnError, Verdict};
+use crate::model::{Console, HookEvent};
 use crate::say;
 use crate::session::{Horizon, Stage, StallLimits, Turn};
 use crate::util::sentence::Sentence;
@@ -118,18 +119,22 @@ impl Launched<'_> {
     }
 
     /// How far the launch has got, as far as that decides how to go on.
-    pub fn headway(&self) -> Headway {
-        let is_heard_at_work = self.echo.session.own_turn().is_some_and(has_replied);
-        let turn = self.log.and_then(|log| log.session.own_turn());
+    pub fn headway(&self, verdict: &Verdict, console: &Console, is_prompt_logged: bool) -> Headway {
+        let is_heard_at_work = self
+            .echo
+            .session
+            .own_turn()
+            .is_some_and(|turn| turn.steps > 0 || !turn.batch.is_empty());
         match self.log {
             Some(log) if self.has_outrun(log) => Headway::Unlogged,
-            _ if turn
-                .is_some_and(|turn| turn.is_prompted || turn.did_chore || has_replied(turn)) =>
+            _ if is_prompt_logged => Headway::Logged,
+            _ if is_heard_at_work => Headway::Unlogged,
+            None if self.session.path.is_none()
+                && console.session_id.is_some()
+                && !shows_no_work(verdict, console) =>
             {
-                Headway::Logged
+                Headway::Unlogged
             }
-            Some(_) if is_heard_at_work => Headway::Logged,
-            None if is_heard_at_work => Headway::Unlogged,
             _ => Headway::None,
         }
     }
@@ -233,4 +238,25 @@ impl Launched<'_> {
 
 fn has_replied(turn: &Turn) -> bool {
     turn.steps > 0 || !turn.batch.is_empty() || turn.has_reply
+}
+
+/// Whether a launch that has no log is known to have done nothing. After a crash, the console may
+/// lack its last lines.
+fn shows_no_work(verdict: &Verdict, console: &Console) -> bool {
+    let point = verdict
+        .hang_point
+        .as_ref()
+        .filter(|_| verdict.status == Status::Hung);
+    let event = point.and_then(|point| Some(point.hook.as_ref()?.event));
+    let is_before_the_prompt = point.is_some_and(|point| point.kind == Kind::Startup)
+        || matches!(
+            event,
+            Some(HookEvent::SessionStart | HookEvent::UserPromptSubmit)
+        );
+    let has_ended_in_order = point.is_some()
+        || verdict
+            .error
+            .as_ref()
+            .is_some_and(|error| error.cause.is_some());
+    is_before_the_prompt || (has_ended_in_order && console.shows_every_call)
 }

@@ -11,7 +11,7 @@ use crate::contract::timeline::{Category, TurnTimeline};
 use crate::contract::{HangPoint, SCHEMA, Verdict, WaitEnd};
 use crate::diagnosis::{Advisor, Evidence, Log, Writer, failure_of_last_turn};
 use crate::model::{Body, FailureKind, Record};
-use crate::session::{Awaited, Horizon, Session};
+use crate::session::{Awaited, Horizon, Session, Span};
 use crate::util::sentence::excerpt;
 use crate::util::time::{self, Time};
 
@@ -35,16 +35,30 @@ pub struct Notes {
     drawing: Drawing,
     /// By the number of each turn that failed: when, and why.
     failures: BTreeMap<u64, (Option<Time>, Option<FailureKind>)>,
+    /// The repeats that are over.
+    repeats: Vec<Span>,
+}
+
+fn is_a_repeat(span: &Span) -> bool {
+    matches!(span.awaited, Awaited::Repeat(_))
 }
 
 impl Observer for Notes {
     fn restart(&mut self) {
         self.drawing.restart();
         self.failures.clear();
+        self.repeats.clear();
     }
 
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
         self.drawing.observe(record, session);
+        self.repeats.extend(
+            session
+                .just_closed()
+                .iter()
+                .filter(|span| is_a_repeat(span))
+                .cloned(),
+        );
         if matches!(record.body, Body::TurnCompleted { .. } | Body::Error(_))
             && let Some((turn, error)) = session.own_turn().zip(failure_of_last_turn(session))
         {
@@ -62,6 +76,7 @@ impl Lister for Accountant<'_> {
         Notes {
             drawing: Drawing::new(Turns::All),
             failures: BTreeMap::new(),
+            repeats: Vec::new(),
         }
     }
 
@@ -76,7 +91,7 @@ impl Lister for Accountant<'_> {
         let mut stats = Stats {
             sessions: 1,
             turns: turns.len() as u64,
-            loop_tokens: self.loop_tokens(log),
+            loop_tokens: self.loop_tokens(notes.repeats, log),
             ..Stats::default()
         };
         for turn in &turns {
@@ -123,12 +138,12 @@ impl Accountant<'_> {
         began.map(|at| at + seconds.and_then(time::seconds).unwrap_or_default()) >= self.since
     }
 
-    fn loop_tokens(&self, log: &Log) -> u64 {
-        let spans = log
-            .session
-            .notable_spans()
-            .into_iter()
-            .chain(log.session.open_span(Horizon::LOG_STOPS));
+    fn loop_tokens(&self, closed: Vec<Span>, log: &Log) -> u64 {
+        let unclosed = [
+            log.session.abandoned_spans(),
+            log.session.open_spans(Horizon::LOG_STOPS),
+        ];
+        let spans = closed.into_iter().chain(unclosed.into_iter().flatten());
         let tokens = spans.filter_map(|span| match span.awaited {
             Awaited::Repeat(repeat) if repeat.last_at >= self.since => Some(repeat.tokens),
             _ => None,

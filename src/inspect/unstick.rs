@@ -10,6 +10,7 @@ use super::{Inspector, Reading, Target};
 use crate::agents;
 use crate::contract::{Status, Verdict};
 use crate::diagnosis;
+use crate::model::Client;
 use crate::os::{self, Process};
 use crate::say;
 use crate::util::sentence::Sentence;
@@ -32,7 +33,11 @@ pub fn culprits(verdict: &Verdict) -> Result<&[Process], Sentence> {
     let culprits = diagnosis::culprits(verdict)?;
     for agent in agents::ALL {
         let has_a_session = |process: &&Process| {
-            agent.is_own_process(process) && agent.client_of(process).is_some()
+            agent.is_own_process(process)
+                && matches!(
+                    agent.client_of(process),
+                    Some(Client::Headless | Client::Application)
+                )
         };
         if let Some(process) = culprits.iter().find(has_a_session) {
             return Err(say!(

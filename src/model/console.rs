@@ -19,6 +19,8 @@ pub struct Console {
     pub reconnects: u64,
     /// Whether it has said anything that only a turn under way says.
     pub has_worked: bool,
+    /// Whether it shows every call, even one that starts a sub-agent.
+    pub shows_every_call: bool,
     /// The answer, as it reached stdout.
     pub last_message: Option<String>,
     /// The error that it has printed, unless it has gone on with its work since.

@@ -7,7 +7,11 @@ use super::Role;
 pub struct Settings {
     pub cwd: Option<String>,
     pub model: Option<String>,
+    /// How hard the model is told to think.
+    pub effort: Option<String>,
     pub sandbox: Option<Named<Sandbox>>,
+    /// Whether the sandbox forbids more than its name says, such as reading some files.
+    pub has_own_limits: bool,
     /// Whether the sandbox lets commands write in some places, but not in the session's own folder.
     pub spares_its_folder: bool,
     /// What else a sandbox allows in which the folder may be written.

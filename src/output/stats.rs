@@ -108,7 +108,15 @@ fn versions(page: &mut Page, all: &[VersionRate]) {
     page.heading("Stalls for each 100 turns, by version");
     let of_agents = all.chunk_by(|first, second| first.agent == second.agent);
     let shown: Vec<_> = of_agents
-        .flat_map(|versions| versions.iter().take(MOST_VERSIONS))
+        .flat_map(|versions| {
+            // The newest two show a bad upgrade. Of the older ones, those with enough turns show what is usual.
+            let has_room = versions.len() <= MOST_VERSIONS;
+            let telling = versions
+                .iter()
+                .enumerate()
+                .filter(move |(place, one)| has_room || *place < 2 || !one.has_few_turns);
+            telling.map(|(_, one)| one).take(MOST_VERSIONS)
+        })
         .collect();
     let highest = shown
         .iter()
@@ -141,7 +149,7 @@ fn versions(page: &mut Page, all: &[VersionRate]) {
     if all.len() > shown.len() {
         page.line(&[(
             DIM,
-            &format!("  … {} older, which --json lists", all.len() - shown.len()),
+            &format!("  … {} more, which --json lists", all.len() - shown.len()),
         )]);
     }
 }

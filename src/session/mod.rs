@@ -138,12 +138,15 @@ impl Session {
     }
 
     /// Whether there is work that the model would go on with if it were told to. A review cannot be
-    /// taken up again.
+    /// taken up again, and a prompt that never got through may have changed the task.
     pub fn has_open_task(&self) -> bool {
         self.has_task
-            && self
-                .own_turn()
-                .is_some_and(|turn| turn.stage != Stage::Reviewing && !turn.ends_unmarked())
+            && self.own_turn().is_some_and(|turn| {
+                !matches!(
+                    turn.stage,
+                    Stage::Reviewing | Stage::Preparing | Stage::Admitting
+                ) && !turn.ends_unmarked()
+            })
     }
 
     /// The spans that the latest record has closed.

@@ -1,6 +1,6 @@
 //! The accounts that a launched agent gives of itself: its console, and its log once that is found.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,9 +14,10 @@ use crate::contract::{HangPoint, SessionInfo, Status, Verdict};
 use crate::diagnosis::{self, Advisor, Evidence, Headway, Launched, Log, Writer};
 use crate::inspect::{Catalog, Follower, Inspector, Observer, Reading, fold_lines};
 use crate::jsonl::{self, Reader};
-use crate::model::{Body, Call, Config, Console, Record, Source};
+use crate::model::{Body, Call, Config, Console, Outcome, Record, Source};
 use crate::session::progress::identity;
 use crate::session::{Session, Turn};
+use crate::util::digest;
 use crate::util::time::Time;
 
 /// A console's reader, which the threads that read the streams share with the one that judges.
@@ -48,16 +49,30 @@ pub struct Witness {
     pub readback: Readback,
     /// Where this launch begins in the log.
     from: u64,
+    has_seen_the_prompt: bool,
+    /// The digests of the calls that have no answer yet, by their ids.
+    open_calls: HashMap<String, u64>,
     calls: HashSet<u64>,
 }
 
 impl Observer for Witness {
     fn observe(&mut self, record: &Record<'_>, session: &Session) {
         self.readback.observe(record, session);
-        if let Body::Call(call) = &record.body
-            && record.mark.offset >= self.from
-        {
-            self.calls.extend(digest_of_work(call));
+        match &record.body {
+            _ if record.mark.offset < self.from => {}
+            Body::Prompt | Body::ReviewStarted => self.has_seen_the_prompt = true,
+            Body::Call(call) => self
+                .open_calls
+                .extend(digest_of_work(call).map(|digest| (call.id.clone(), digest))),
+            Body::Output(output) => {
+                let call = self.open_calls.remove(&*output.call_id);
+                let has_ended = !matches!(output.outcome, Outcome::Aborted | Outcome::Running(_));
+                let result =
+                    has_ended.then(|| identity::of_result(&output.outcome, &output.printed.text()));
+                self.calls
+                    .extend(call.map(|call| digest::of((call, result))));
+            }
+            _ => {}
         }
     }
 }
@@ -82,6 +97,8 @@ impl<'a> Accounts<'a> {
             witness: Witness {
                 readback: Readback::new(launch.role, agent.pins(launch.role), written),
                 from: written,
+                has_seen_the_prompt: false,
+                open_calls: HashMap::new(),
                 calls: HashSet::new(),
             },
             console,
@@ -267,18 +284,21 @@ impl<'a> Accounts<'a> {
     }
 
     /// How far the launch has got. A log that is gone holds nothing any more.
-    pub fn headway(&self) -> Headway {
+    pub fn headway(&self, verdict: &Verdict) -> Headway {
         let is_gone = self
             .log()
             .and_then(|log| log.path.as_ref())
             .is_some_and(|path| !path.exists());
-        match self.launched().headway() {
+        match self
+            .launched()
+            .headway(verdict, &self.console(), self.witness.has_seen_the_prompt)
+        {
             Headway::Logged if is_gone => Headway::Unlogged,
             headway => headway,
         }
     }
 
-    /// The digests of the calls of this launch, with the latest ones of its sub-agents.
+    /// The digests of the calls of this launch with their results, and of the latest calls of its sub-agents.
     pub fn calls(&self) -> HashSet<u64> {
         let children = self.log().into_iter().flat_map(|log| log.family().skip(1));
         let steps = children

@@ -86,7 +86,7 @@ pub struct Attempt {
     /// What stdout lacks of that answer.
     pub undelivered: Option<String>,
     pub headway: Headway,
-    /// The digests of the calls that it made.
+    /// The digests of the calls that it made, each with its result.
     pub calls: HashSet<u64>,
     /// What to tell the model if the session goes on.
     pub note: String,
@@ -321,6 +321,7 @@ impl<L: Launching> Supervisor<'_, L> {
         };
         let (ended_by, mut verdict) = conclude(reason, &self.accounts);
         self.accounts.add_changes(&mut verdict);
+        let headway = self.accounts.headway(&verdict);
         let describe = |processes: &[Process]| {
             processes
                 .iter()
@@ -328,10 +329,10 @@ impl<L: Launching> Supervisor<'_, L> {
                 .collect()
         };
         Attempt {
-            headway: self.accounts.headway(),
+            headway,
             calls: self.accounts.calls(),
             note: self.accounts.advisor().note_for_the_model(&verdict),
-            has_open_task: self.accounts.advisor().has_open_task,
+            has_open_task: headway != Headway::None && self.accounts.advisor().has_open_task,
             logged_until: self.accounts.log().map(|log| log.end()),
             ended_by,
             verdict,

@@ -19,6 +19,8 @@ use crate::contract::EndedBy;
 use crate::diagnosis::{Headway, outcome};
 use crate::inspect::SleepWatch;
 use crate::model::Role;
+use crate::os;
+use crate::state::State;
 use crate::util::time::Time;
 
 /// A wait goes by the wall clock and in steps, since a timer stands still while the machine sleeps.
@@ -39,6 +41,7 @@ impl Runner<'_> {
         let relay = retries
             .are_left()
             .then(|| Relay::new(self.stdout.clone(), next.plan.command_line.splicer()));
+        self.end_leftovers()?;
         let mut last = self.launch(next, relay.as_ref(), &retries)?;
         while self.awaits_another(&mut last, &next.plan, &mut retries) {
             if let Err(error) = self.prepare(next, &last) {
@@ -61,6 +64,26 @@ impl Runner<'_> {
             relay.release();
         }
         Ok(last)
+    }
+
+    /// Ends what a dead session's last call has left running, as the model may run that again.
+    fn end_leftovers(&mut self) -> Result<()> {
+        let Some(dead) = self
+            .request
+            .resumption
+            .as_ref()
+            .filter(|dead| !dead.leftovers.is_empty())
+        else {
+            return Ok(());
+        };
+        let survivors = os::end_branch(&dead.leftovers);
+        ensure!(
+            survivors.is_empty(),
+            "process {}, which the session left running, could not be ended",
+            survivors[0].pid
+        );
+        self.recorder.ended_leftovers(&dead.leftovers);
+        Ok(())
     }
 
     fn launch(&mut self, next: &Next, relay: Option<&Relay>, retries: &Retries) -> Result<Attempt> {
@@ -129,6 +152,10 @@ impl Runner<'_> {
             }
             Decision::RetryAt(at) => at,
         };
+        // Until the run is over, `hangpoint resume` must not take the session for dead.
+        let session = last.verdict.session.id.as_deref();
+        self.claims
+            .extend(session.and_then(|id| State::of_user().claim(id)));
         self.recorder.await_attempt(last, at);
         while Time::now() < at {
             self.guard.wait(at.since(Time::now()).min(TICK));

@@ -112,7 +112,7 @@ impl Closing<'_> {
         );
     }
 
-    fn list(&self, what: &'static str, processes: &[ProcessInfo]) {
+    pub fn list(&self, what: &'static str, processes: &[ProcessInfo]) {
         for process in processes.iter().take(MOST_LISTED) {
             self.stderr.say(format_args!(
                 "{what}: process {}, {}",

@@ -61,6 +61,7 @@ impl EarlierSession {
             last_turn_at: log.session.own_turn().map(|turn| turn.info.started.offset),
             kept: Kept {
                 model: log.settings().and_then(|settings| settings.model.clone()),
+                effort: log.settings().and_then(|settings| settings.effort.clone()),
                 provider: log.header().and_then(|header| header.provider.clone()),
                 bounds: log.settings().and_then(|settings| settings.bounds.clone()),
             },

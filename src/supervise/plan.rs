@@ -38,6 +38,7 @@ impl Plan {
                 .as_ref()
                 .map(|dead| dead.arguments.clone())
                 .unwrap_or_default(),
+            is_role_inherited: request.resumption.is_some(),
             home: request.home.clone(),
             offered,
             runs_hooks: request.runs_hooks,

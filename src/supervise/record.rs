@@ -9,9 +9,12 @@ use super::attempt::Attempt;
 use super::closing::Closing;
 use super::streams::Outlet;
 use super::{Request, RunEnd};
-use crate::contract::{AttemptInfo, EndedBy, HangPoint, Run, SessionInfo, Status, Verdict};
+use crate::contract::{
+    AttemptInfo, EndedBy, HangPoint, ProcessInfo, Run, SessionInfo, Status, Verdict,
+};
 use crate::diagnosis::{outcome, overcome};
 use crate::inspect::output_file;
+use crate::os::Process;
 use crate::output::{explanation, json, status_line};
 use crate::say;
 use crate::state::State;
@@ -25,11 +28,6 @@ pub fn discard_result(path: &Path) {
     {
         let _ = fs::remove_file(path);
     }
-}
-
-/// The id of the process that carried a run out.
-pub fn process_of(run: &Run) -> Option<u32> {
-    u32::from_str_radix(run.id.rsplit_once('-')?.1, 16).ok()
 }
 
 /// The record of one run, which is kept current wherever the user has asked for it.
@@ -143,6 +141,17 @@ impl<'a> Recorder<'a> {
             discard_result(path);
         }
         written
+    }
+
+    /// Takes in that these processes of a dead session were ended.
+    pub fn ended_leftovers(&mut self, processes: &[Process]) {
+        let ended: Vec<_> = processes
+            .iter()
+            .map(|process| ProcessInfo::of(process, Time::now()))
+            .collect();
+        self.closing()
+            .list("ended what the session had left", &ended);
+        self.run.ended_processes.extend(ended);
     }
 
     /// Takes in a launch with these arguments.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use semver::VersionReq;
@@ -12,7 +13,9 @@ use crate::agents::Agent;
 use crate::agents::program::Program;
 use crate::contract::{HangPoint, RunOptions};
 use crate::model::Role;
+use crate::os::Process;
 use crate::session::StallLimits;
+use crate::state::Claim;
 
 /// The options of one run, as plain values.
 #[derive(Clone, Debug)]
@@ -51,6 +54,9 @@ pub struct Resumption {
     pub session: EarlierSession,
     /// What to tell the model, or else why the session cannot go on without a prompt of the user's.
     pub note: Result<String, &'static str>,
+    /// What the call that was cut off has left running.
+    pub leftovers: Vec<Process>,
+    pub _claim: Arc<Claim>,
     /// Where it had stopped.
     pub point: Option<HangPoint>,
     /// All arguments of the run that it was in, if it was in one.

@@ -2,17 +2,19 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::history::{self, EarlierSession};
 use super::request::Resumption;
 use crate::agents::Agent;
-use crate::contract::{Run, RunOptions, Status, Verdict};
+use crate::contract::{Kind, RunOptions, Status, Verdict};
 use crate::diagnosis::{Advisor, Evidence, Log, Remedy, Writer, overcome};
 use crate::inspect::{Catalog, Inspection, Inspector, Reading, Target};
 use crate::model::{ApprovalPolicy, Client, Role, Sandbox};
-use crate::os;
+use crate::os::{self, Process};
 use crate::session::StallLimits;
 use crate::state::State;
 use crate::util::time::Time;
@@ -67,19 +69,26 @@ impl Wanted<'_> {
             .session
             .id()
             .and_then(|id| State::of_user().saved_runs_of(id).next()?.run);
-        ensure!(
-            !inspector.is_open(&log) && !saved.as_ref().is_some_and(is_between_attempts),
-            "the session is still alive. `hangpoint watch` follows it"
-        );
+        let claim = State::of_user().claim(log.session.id().unwrap_or_default());
+        let claim = claim
+            .filter(|_| !inspector.is_open(&log))
+            .context("the session is still alive. `hangpoint watch` follows it")?;
         require_headless(&log, &verdict, &advisor)?;
 
         let note = match verdict.status {
             Status::Completed => {
                 Err("the session has completed. To give it more to do, add a prompt")
             }
-            _ if !advisor.has_open_task => Err(
-                "the session's log holds no task to go on with. Give the task again as a prompt",
-            ),
+            _ if !advisor.has_open_task
+                || verdict
+                    .hang_point
+                    .as_ref()
+                    .is_some_and(|point| point.kind == Kind::Startup) =>
+            {
+                Err(
+                    "the session's log holds no task to go on with. Give the task again as a prompt",
+                )
+            }
             _ => Ok(advisor.note_for_the_model(&verdict)),
         };
         let (arguments, options) = saved
@@ -92,6 +101,8 @@ impl Wanted<'_> {
             resumption: Resumption {
                 session: EarlierSession::of(&log)?,
                 note,
+                leftovers: leftovers(agent, &verdict),
+                _claim: Arc::new(claim),
                 point: overcome::point_of(&verdict, agent),
                 arguments,
             },
@@ -139,6 +150,11 @@ impl Wanted<'_> {
             .as_ref()
             .map(|run| run.role)
             .filter(|_| settings.sandbox.is_none());
+        ensure!(
+            !settings.has_own_limits,
+            "the session's permission profile forbids what every role allows. Go on with it in {} itself",
+            self.agent.name()
+        );
         let widest = of_run.unwrap_or(settings.widest_role());
         if let Some(role) = self.role {
             ensure!(
@@ -181,9 +197,29 @@ fn require_headless(log: &Log, verdict: &Verdict, advisor: &Advisor) -> Result<(
     Ok(())
 }
 
-/// Whether a saved run only waits for its next attempt.
-fn is_between_attempts(run: &Run) -> bool {
-    run.ended_by.is_none()
-        && run.next_attempt_at > Some(Time::now())
-        && super::record::process_of(run).is_some_and(os::is_alive)
+/// The processes that the call which was cut off has left running. Older ones may be wanted.
+fn leftovers(agent: &dyn Agent, verdict: &Verdict) -> Vec<Process> {
+    let point = verdict
+        .hang_point
+        .as_ref()
+        .filter(|point| point.call_id.is_some());
+    let Some((since, id)) = point.and_then(|point| point.since.zip(point.session_id.as_deref()))
+    else {
+        return Vec::new();
+    };
+    let mut processes = os::table();
+    processes.retain(|process| {
+        process.started + os::START_TIME_GRAIN + Duration::from_millis(100) >= since
+    });
+    os::add_details(&mut processes);
+    let has_started_this = |process: &Process| {
+        os::with_descendants(process, &processes)
+            .iter()
+            .any(|below| below.pid == std::process::id())
+    };
+    processes
+        .iter()
+        .filter(|process| agent.session_of(process) == Some(id) && !has_started_this(process))
+        .cloned()
+        .collect()
 }

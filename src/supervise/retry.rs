@@ -23,7 +23,7 @@ pub struct Ending<'a> {
     pub exit_code: Option<i32>,
     pub verdict: &'a Verdict,
     pub headway: Headway,
-    /// The digests of the calls that it made.
+    /// The digests of the calls that it made, each with its result.
     pub calls: &'a HashSet<u64>,
     pub has_survivors: bool,
 }

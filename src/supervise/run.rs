@@ -24,6 +24,7 @@ use crate::inspect::{SleepWatch, output_file};
 use crate::os::{Guard, Shell, Stop};
 use crate::say;
 use crate::session::Allowance;
+use crate::state::Claim;
 use crate::util::sentence::{Private, Sentence};
 use crate::util::time::Time;
 
@@ -83,6 +84,7 @@ pub(super) struct Runner<'a> {
     pub began: Time,
     pub stdout: Outlet,
     pub recorder: Recorder<'a>,
+    pub claims: Vec<Claim>,
     /// The version that the agent has told, until a log has confirmed it.
     unconfirmed_version: Option<Version>,
 }
@@ -98,6 +100,7 @@ pub fn run(request: &Request, guard: &Guard) -> RunEnd {
         began,
         stdout,
         recorder,
+        claims: Vec::new(),
         unconfirmed_version: None,
     };
     let (end, output) = runner.run().unwrap_or_else(|early| {

@@ -53,6 +53,7 @@ pub fn check(guard: &Guard, request: &CheckRequest, announce: impl FnOnce()) -> 
         role: Role::Builder,
         arguments: Vec::new(),
         earlier_arguments: Vec::new(),
+        is_role_inherited: false,
         home: request.home.clone(),
         offered: probed.offered,
         runs_hooks: true,

@@ -170,6 +170,10 @@ impl Layers {
         self.all.iter().any(|layer| layer.origin == Origin::Project)
     }
 
+    pub fn has_untrusted_project(&self) -> bool {
+        !self.untrusted.is_empty()
+    }
+
     /// The names of the MCP servers in whose start the project has a say, be it trusted or not.
     pub fn servers_of_project(&self) -> Vec<&str> {
         const STARTING: [&str; 4] = ["command", "args", "env", "cwd"];

@@ -97,6 +97,17 @@ pub type Given = Vec<String>;
 
 impl Arguments {
     pub fn parse(words: &[String], role: Role, offered: &Offered) -> Result<Self> {
+        Self::parse_with(words, offered, |name, values| {
+            is_passed_on(name, values, role)
+        })
+    }
+
+    /// `admits` says whether an option with these values goes to Codex.
+    fn parse_with(
+        words: &[String],
+        offered: &Offered,
+        admits: impl Fn(&str, &[&str]) -> Result<bool>,
+    ) -> Result<Self> {
         let mut parsed = Self::default();
         let mut positional = Vec::new();
         let mut history = History::default();
@@ -134,7 +145,7 @@ impl Arguments {
                     arity == Arity::None || !values.is_empty(),
                     "`{name}` needs a value"
                 );
-                if is_passed_on(name, &values, role)? {
+                if admits(name, &values)? {
                     parsed.add_option(name, &values);
                 }
             }
@@ -204,13 +215,11 @@ impl Arguments {
 
     /// Takes over the options of an earlier launch, where no other choice is made.
     pub fn inherit(&mut self, launched: &[String], role: Role, offered: &Offered) -> Result<()> {
-        let mut words = launched.get(1..).unwrap_or_default().to_vec();
-        // That launch's pins may be those of another role.
-        if let Some(place) = words.iter().position(|word| word == "-s") {
-            words.drain(place..words.len().min(place + 2));
-        }
-        words.retain(|word| word != "--ignore-rules");
-        let mut earlier = Self::parse(&words, role, offered)?;
+        let words = launched.get(1..).unwrap_or_default();
+        // That launch's pins, and some of its options, may be those of a role with more rights.
+        let mut earlier = Self::parse_with(words, offered, |name, values| {
+            Ok(is_passed_on(name, values, role).unwrap_or(false))
+        })?;
         let is_kept = |given: &Given| {
             let name = name_of(given);
             let names = ONLY_ONCE.iter().find(|names| names.contains(&name));
@@ -302,7 +311,7 @@ fn is_passed_on(name: &str, values: &[&str], role: Role) -> Result<bool> {
             pinned.contains(&value.replace([' ', '"', '\''], ""))
         }
         "--skip-git-repo-check" => true,
-        "--ignore-rules" if role == Role::Reviewer => true,
+
         _ => return Ok(true),
     };
     ensure!(

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use super::APPROVAL_POLICY;
-use super::arguments::{Arguments, Subcommand};
+use super::arguments::{Arguments, Given, Subcommand};
 use super::console::ExecConsole;
 use super::splice::EventSplicer;
 use crate::agents::codex::config::rules::{self, Effect, Rule};
@@ -77,6 +77,15 @@ impl ExecCommandLine {
         let mut of_project = layers.servers_of_project();
         if *role == Role::Editor && layers.has_trusted_project() {
             of_project.clear();
+        } else if *role == Role::Editor && layers.has_untrusted_project() {
+            // Or 0.133 and 0.136 would mark it as trusted, and the next launch would obey its configuration.
+            words.extend([
+                "-c".to_owned(),
+                format!(
+                    r#"projects={{{}={{trust_level="untrusted"}}}}"#,
+                    json!(place.folder)
+                ),
+            ]);
         }
         if !of_project.is_empty() {
             let tables = of_project
@@ -115,7 +124,7 @@ impl ExecCommandLine {
                 .any(|rule| rule.origin != Origin::System && rule.effect == effect)
         };
         // Ignoring drops the forbid rules too, which only a read-only sandbox makes up for.
-        let wants_to = *role == Role::Reviewer
+        let wants_to = (*role == Role::Reviewer && !self.order.is_role_inherited)
             || (has_own(Effect::AllowsWriting) && !has_own(Effect::Restrains) && !accepts_rules);
         let ignores =
             self.arguments.has("--ignore-rules") || (wants_to && offered.has("--ignore-rules"));
@@ -151,6 +160,11 @@ fn settings_of(kept: &Kept) -> Vec<String> {
             .map(|name| format!("model={}", json!(name))),
     );
     settings.extend(
+        kept.effort
+            .as_ref()
+            .map(|name| format!("model_reasoning_effort={}", json!(name))),
+    );
+    settings.extend(
         kept.provider
             .as_ref()
             .map(|name| format!("model_provider={}", json!(name))),
@@ -183,7 +197,16 @@ impl CommandLine for ExecCommandLine {
             ..LaunchWords::default()
         };
         let mut words = vec!["exec".to_owned()];
-        words.extend(self.arguments.before.concat());
+        // A session that has a worktree goes on in it.
+        let is_passed = |given: &&Given| place.kept.is_none() || given[0] != "--worktree";
+        words.extend(
+            self.arguments
+                .before
+                .iter()
+                .filter(is_passed)
+                .flatten()
+                .cloned(),
+        );
         words.extend(place.kept.map(settings_of).unwrap_or_default());
         words.extend(self.arguments.settings.iter().cloned());
         if place.is_chosen && offered.has("-C") {

@@ -73,6 +73,10 @@ impl ExecConsole {
     pub fn of_events() -> Self {
         Self {
             has_events: true,
+            console: Console {
+                shows_every_call: true,
+                ..Console::default()
+            },
             ..Self::default()
         }
     }

@@ -87,9 +87,10 @@ fn source_of(source: Json<'_>) -> Source {
 }
 
 pub fn of_turn(payload: Json<'_>) -> Settings {
-    let [cwd, model, approval, reviewer, policy, profile] = payload.pick([
+    let [cwd, model, effort, approval, reviewer, policy, profile] = payload.pick([
         "cwd",
         "model",
+        "effort",
         "approval_policy",
         "approvals_reviewer",
         "sandbox_policy",
@@ -115,6 +116,8 @@ pub fn of_turn(payload: Json<'_>) -> Settings {
             && !writable(profile).any(|entry| is_the_folder(&entry)),
         cwd: cwd.string(),
         model: model.string(),
+        effort: effort.string(),
+        has_own_limits: has_own_limits(profile),
         sandbox,
         approval_policy: variant(approval).as_deref().map(approval_policy_named),
         approver: match reviewer.escaped() {
@@ -150,6 +153,25 @@ fn bounds(policy: Json<'_>, profile: Json<'_>, cwd: Json<'_>) -> Bounds {
             .filter_map(Json::string)
             .collect(),
     }
+}
+
+/// Whether a profile hides a place, or spares one that Codex does not spare by itself as it does `.git`.
+fn has_own_limits(profile: Json<'_>) -> bool {
+    let mut reads_everything = false;
+    let mut has_entries = false;
+    for entry in profile.get("file_system").get("entries").items() {
+        let [place, access] = entry.pick(["path", "access"]);
+        let [path, special] = place.pick(["path", "value"]);
+        let is_usual = |path: String| path.contains("/.") || path.contains(r"\.");
+        match access.escaped() {
+            Some(b"write") => {}
+            Some(b"read") if path.string().is_none_or(is_usual) => {}
+            _ => return true,
+        }
+        has_entries = true;
+        reads_everything |= special.get("kind").escaped() == Some(b"root");
+    }
+    has_entries && !reads_everything
 }
 
 /// The entries of a permission profile that allow writing.
