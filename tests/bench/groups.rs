@@ -18,6 +18,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("shapes", shapes),
     ("cold", cold),
     ("run", guard::run_and_watch),
+    ("live", guard::many_live_sessions),
     ("soak", crate::soak::soak),
 ];
 
@@ -80,6 +81,7 @@ fn scans(title: &str, home: &Path) -> Table {
             "hangpoint scan --json",
             "hangpoint scan --all --full",
             "hangpoint scan --all --json",
+            "hangpoint stats",
         ])
         .case(Case::new("hangpoint", home).named("hangpoint (the newest)"))
         .case(ccusage.named("ccusage codex session"))

@@ -1,16 +1,19 @@
 //! What `run` and `watch` cost beside the Codex that they look after.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Child;
+use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use hangpoint::agents::codex::exec::scripted_model::{Move, ScriptedModel};
+use hangpoint::contract::{Status, Verdict};
 use hangpoint::os;
+use hangpoint::util::time::Time;
 
-use crate::inputs::folder;
-use crate::measure::{Case, medians};
+use crate::inputs::{self, folder};
+use crate::measure::{Case, Table, medians};
 use crate::peers;
 
 pub fn run_and_watch() {
@@ -21,6 +24,68 @@ pub fn run_and_watch() {
     print_costs_of_waiting(&stand_in);
     print_time_to_end("obeys", "turn call tree hang", &stand_in);
     print_time_to_end("ignores", "turn call tree deaf hang", &stand_in);
+}
+
+/// `ps` and `watch --all`, with 20 live sessions in a home of 10,000.
+pub fn many_live_sessions() {
+    let (stand_in, home) = (peers::stand_in(), inputs::small_sessions(10_000));
+    let start = |steps: &str, line: &str| with_steps(steps, line, &stand_in).command(&home);
+    let steps = [
+        "turn call command hang",
+        "turn hang",
+        "turn work=100000",
+        "turn complete hang",
+    ];
+    let mut agents: Vec<_> = steps
+        .iter()
+        .cycle()
+        .take(20)
+        .map(|steps| start(steps, "{} app").spawn().unwrap())
+        .collect();
+    sleep(Duration::from_secs(1));
+    Table::new("20 live sessions in a home of 10,000", &home)
+        .lines(&["hangpoint ps", "hangpoint ps --json"])
+        .print();
+
+    println!("\n| measure | result |\n|---|--:|");
+    let mut watch = start("", "hangpoint watch --all").spawn().unwrap();
+    sleep(Duration::from_secs(2));
+    for name in [
+        "watch --all",
+        "watch --all, 20 s later",
+        "watch --all, 40 s later",
+    ] {
+        print_cost(name, &[watch.id()]);
+    }
+    let mut eager = start("", "hangpoint watch --all --json --stall 20s")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    agents.push(start("turn hang", "{} app").spawn().unwrap());
+    let verdicts = BufReader::new(eager.stdout.take().unwrap()).lines();
+    let mut verdicts =
+        verdicts.map(|line| serde_json::from_str::<Verdict>(&line.unwrap()).unwrap());
+    let is_it = |verdict: &Verdict| {
+        verdict.status == Status::Hung
+            && verdict.live.as_ref().map(|live| live.pid) == agents.last().map(Child::id)
+    };
+    let since = verdicts
+        .find(is_it)
+        .and_then(|verdict| verdict.hang_point?.since)
+        .unwrap();
+    println!(
+        "| from a stall until `watch --all` tells of it | {:.2} s |",
+        Time::now().since(since).as_secs_f64() - 20.0
+    );
+
+    let logs = os::written_files(&agents.iter().map(Child::id).collect::<Vec<_>>(), "jsonl");
+    for child in agents.iter_mut().chain([&mut watch, &mut eager]) {
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    for log in logs.files {
+        fs::remove_file(log.path).unwrap();
+    }
 }
 
 fn home() -> PathBuf {

@@ -169,6 +169,17 @@ impl Session {
         process::exit(1);
     }
 
+    /// Runs a command that sleeps, and logs its output once something has ended it.
+    fn await_command(&mut self) {
+        self.script.command("codex --as sleeper");
+        self.flush();
+        let mut child = descendants::spawn("sleeper", Some(&self.script.id));
+        let _input = child.stdin.take();
+        fs::write(notes().join("ready"), &self.script.id).unwrap();
+        child.wait().unwrap();
+        self.script.exits(143, "");
+    }
+
     /// A child session that is at work in its own file.
     fn child(&mut self, source: serde_json::Value) -> (Script, File) {
         self.flush();
@@ -237,6 +248,13 @@ impl Session {
                 .unwrap(),
                 "shown" => eprintln!("exec\nmake deploy in /app\n succeeded in 1ms:"),
                 "arrow" => _ = self.script.say("a → b").end(Some("a → b")),
+                "batch" => {
+                    _ = self
+                        .script
+                        .command("./next")
+                        .exits(0, &format!("batch {amount}\n"))
+                }
+                "await-command" => self.await_command(),
                 "empty" => _ = self.script.end(None),
                 "refused" => {
                     _ = self

@@ -81,7 +81,7 @@ fn every_link_leads_somewhere_and_every_option_is_documented() {
         }
     }
     for command in [
-        "scan", "timeline", "report", "watch", "run", "resume", "check",
+        "scan", "timeline", "report", "watch", "ps", "unstick", "stats", "run", "resume", "check",
     ] {
         let help = scratch.ask(&[command, "-h"]).exits(0).stdout;
         for option in help

@@ -70,7 +70,12 @@ fn a_file_that_vanishes_during_a_scan_is_reported() {
     let inspector = Inspector::new(reading());
     let files = inspector.files(&[], || Ok(scratch.home.clone())).unwrap();
     std::fs::remove_file(&paths[0]).unwrap();
-    let scan = inspector.scan(&files, &Filter::default(), |_| (), || {});
+    let scan = inspector.scan(
+        &files,
+        &Filter::default(),
+        &hangpoint::inspect::scan::OfVerdict(|_: &_| ()),
+        || {},
+    );
     assert!(
         scan.listed.len() == 1 && scan.problems.len() == 1,
         "{scan:?}"

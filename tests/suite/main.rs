@@ -3,6 +3,7 @@
 
 mod advice;
 mod agreement;
+mod all_sessions;
 mod bad_input;
 mod cases;
 mod check;
@@ -36,4 +37,5 @@ mod scratch;
 #[path = "../support/script.rs"]
 mod script;
 mod spans;
+mod stats;
 mod timeline;

@@ -179,3 +179,58 @@ fn a_session_that_is_alive_is_refused() {
     }
     assert_eq!(scratch.launches().len(), 1);
 }
+
+#[test]
+fn a_restraint_of_the_session_is_not_lost() {
+    let scratch = Scratch::new();
+    let mut log = session(&scratch, 0, "read-only", json!({}));
+    log.save(&scratch.home);
+    scratch.file(
+        "codex/rules/default.rules",
+        "prefix_rule(pattern=['cat'], decision='forbidden')",
+    );
+    resume(&scratch, &[]).ran().exits(0);
+    assert!(!arguments(&scratch).contains("--ignore-rules"));
+    let entries = [json!({"path": {"type": "path", "path": "/app/secret"}, "access": "none"})];
+    log.context["permission_profile"] =
+        json!({"type": "managed", "file_system": {"type": "restricted", "entries": entries}});
+    log.turn().save(&scratch.home);
+    resume(&scratch, &[])
+        .ran()
+        .exits(125)
+        .says("permission profile");
+}
+
+#[test]
+fn a_newer_prompt_that_never_got_through_is_not_passed_over() {
+    let scratch = Scratch::new();
+    session(&scratch, 0, "read-only", json!({}))
+        .command("make")
+        .unprompted_turn()
+        .save(&scratch.home);
+    resume(&scratch, &[]).ran().exits(125).says("holds no task");
+}
+
+#[test]
+fn of_two_at_once_only_one_goes_on() {
+    let scratch = Scratch::new();
+    session(&scratch, 0, "read-only", json!({})).save(&scratch.home);
+    let first = resume(&scratch, &[])
+        .env("STAND_IN", "ready await-go turn answer")
+        .start();
+    scratch.await_ready();
+    resume(&scratch, &[]).ran().exits(125).says("still alive");
+    scratch.file("go", "");
+    first.finish().exits(0);
+}
+
+#[test]
+fn the_command_that_was_cut_off_is_ended_first() {
+    let scratch = Scratch::new();
+    drop(scratch.unguarded("turn call command ready hang"));
+    resume(&scratch, &[])
+        .ran()
+        .exits(0)
+        .says("ended what the session had left");
+    assert!(!scratch.has_survivors());
+}

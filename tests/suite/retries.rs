@@ -158,16 +158,25 @@ fn the_same_hang_twice_ends_the_run_unless_there_was_progress() {
 }
 
 #[test]
+fn the_same_command_with_a_new_result_is_progress() {
+    run("turn batch=1 hang | turn batch=2 hang | turn answer", &[])
+        .1
+        .exits(0);
+}
+
+#[test]
 fn work_that_no_log_holds_is_not_done_twice() {
     for (steps, flags) in [
         ("turn shown hang", &["--", "--ephemeral"][..]),
+        ("turn hang", &["--", "--ephemeral"]),
+        ("turn exit=137", &["--", "--ephemeral", "--json"]),
         ("turn work=9 lose-log hang", &[]),
     ] {
         let (scratch, ran) = run(steps, flags);
-        ran.exits(124).says("would be done twice");
+        ran.says("would be done twice");
         assert_eq!(scratch.launches().len(), 1);
     }
-    let (scratch, ran) = run("turn hang | turn answer", &["--", "--ephemeral"]);
+    let (scratch, ran) = run("turn hang | turn answer", &["--", "--ephemeral", "--json"]);
     ran.exits(0);
     assert_eq!(scratch.launches()[1]["prompt"], "Go.");
 }

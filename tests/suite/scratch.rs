@@ -124,6 +124,7 @@ impl Scratch {
             "CLICOLOR_FORCE",
             "COLUMNS",
             "CODEX_THREAD_ID",
+            "CLAUDE_CONFIG_DIR",
             "OPENAI_API_KEY",
             "CODEX_API_KEY",
         ] {
@@ -222,9 +223,14 @@ impl Scratch {
 
     /// A stand-in that hangpoint did not launch, once it has got to its `ready` step.
     pub fn unguarded(&self, steps: &str) -> Running {
+        self.unguarded_with(steps, &["exec", "Go."])
+    }
+
+    pub fn unguarded_with(&self, steps: &str, arguments: &[&str]) -> Running {
+        let _ = fs::remove_file(self.root.join("ready"));
         let mut command = self.program(stand_in());
         let running = command
-            .args(["exec", "Go."])
+            .args(arguments)
             .env("STAND_IN", steps)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -232,6 +238,13 @@ impl Scratch {
             .start();
         self.await_ready();
         running
+    }
+
+    /// The session's id of the stand-in that was ready last.
+    pub fn ready_id(&self) -> String {
+        let read = || fs::read_to_string(self.root.join("ready")).unwrap();
+        eventually("its id is written", || !read().is_empty());
+        read()
     }
 
     pub fn await_ready(&self) {

@@ -2,6 +2,7 @@
 //! `HANGPOINT_TEST_CODEXES` and runs these with loopback as the only network.
 
 mod advice;
+mod all_sessions;
 mod check;
 mod guards;
 mod hangs;
@@ -12,6 +13,7 @@ mod retries;
 mod rig;
 
 use advice::*;
+use all_sessions::*;
 use check::*;
 use guards::*;
 use hangs::*;
@@ -49,6 +51,7 @@ macro_rules! all_on {
             check_names_the_hook_that_fails_or_times_out check_names_a_server_that_is_missing_or_hangs
             a_wrapper_that_lifts_the_sandbox_is_caught no_credential_reaches_the_scripted_model
             a_rule_of_the_system_lets_no_reviewer_write a_reviewer_starts_no_server_of_the_project
+            one_of_several_sessions_is_freed unstick_ends_a_stop_hook_and_no_guard
             no_hooks_turns_notify_off a_build_that_logs_to_a_file_is_spared a_build_that_is_piped_to_tail_is_spared
             a_hook_that_prints_is_spared a_reply_that_streams_is_spared a_run_whose_log_is_replaced_is_spared
             a_run_whose_disk_is_full_is_spared  a_retry_line_is_ended
@@ -60,7 +63,8 @@ macro_rules! retries_on {
     ($module:ident $version:literal) => {
         on!($module $version: hangs_are_overcome a_usage_limit_is_overcome
             a_server_error_and_a_crash_leave_the_events_of_one_turn a_prompt_that_a_hook_held_up_is_sent_again
-            a_reviewer_is_still_read_only_after_a_retry an_editor_writes_only_in_its_folder);
+            a_reviewer_is_still_read_only_after_a_retry an_editor_writes_only_in_its_folder
+            an_editors_retry_does_not_trust_the_project);
     };
 }
 

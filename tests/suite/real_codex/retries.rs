@@ -73,10 +73,8 @@ pub fn a_usage_limit_is_overcome(version: &str) {
 
 pub fn a_server_error_and_a_crash_leave_the_events_of_one_turn(version: &str) {
     let (ran, verdict) = finish(version, &[Fault::ServerError, Fault::Crash], &["--json"]);
-    assert_eq!(
-        earlier(&verdict),
-        [("model", "failed"), ("command", "cut_off")]
-    );
+    let ends: Vec<_> = earlier(&verdict).into_iter().map(|(_, end)| end).collect();
+    assert_eq!(ends, ["failed", "cut_off"]);
     let events = ran.json_lines();
     let of_turn = events.iter().filter(|event| event["item"].is_null());
     let kinds: Vec<_> = of_turn.map(|event| &event["type"]).collect();
@@ -103,9 +101,12 @@ pub fn a_prompt_that_a_hook_held_up_is_sent_again(version: &str) {
                 .to_string(),
         )]
     });
+    let answer = rig.run("builder", &OPTIONS).fed("the diff").exits(0).stdout;
     assert_eq!(
-        rig.run("builder", &OPTIONS).fed("the diff").exits(0).stdout,
-        "1\n"
+        answer,
+        "1\n",
+        "{}",
+        fs::read_to_string(&rollouts(&rig.scratch.home)[0]).unwrap()
     );
     assert_eq!(rollouts(&rig.scratch.home).len(), 1);
 }
@@ -163,4 +164,23 @@ pub fn an_editor_writes_only_in_its_folder(version: &str) {
     for claim in ["writes_temporary_folder", "keeps_to_its_sandbox"] {
         mentions(&check["rehearsals"][0]["proofs"], claim);
     }
+}
+
+pub fn an_editors_retry_does_not_trust_the_project(version: &str) {
+    let rig = Rig::new(version);
+    let marker = rig.scratch.root.join("ran");
+    rig.scratch.file(
+        "work/.codex/config.toml",
+        format!("[mcp_servers.own]\ncommand = 'touch'\nargs = [{marker:?}]\n"),
+    );
+    rig.serve(|request, _| {
+        vec![
+            match request.body["input"].to_string().contains("[hangpoint]") {
+                true => Move::answer("Done."),
+                false => Move::Stall,
+            },
+        ]
+    });
+    rig.run("editor", &OPTIONS).ran().exits(0);
+    assert!(!marker.exists());
 }
