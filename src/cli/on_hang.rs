@@ -37,7 +37,7 @@ fn run(command: &str, input: &[u8]) -> io::Result<ExitStatus> {
     stdin.write_all(input)?;
     stdin.rewind()?;
     let mut output: File = tempfile::tempfile()?;
-    let status = os::shell_command(command)
+    let status = os::in_system_shell(command)
         .stdin(stdin)
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?)

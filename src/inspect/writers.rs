@@ -216,10 +216,10 @@ impl ProcessSnapshot {
             |process: &&Process| process.pid != agent.pid && process.started >= agent.started;
         // Another process of the agent's has many threads to read, and is nothing that a command left.
         let strangers: Vec<_> = self
-            .table()
+            .written_by_agent()
+            .files
             .iter()
-            .filter(|process| self.agent.is_own_process(process))
-            .map(|process| process.pid)
+            .map(|file| file.pid)
             .collect();
         let may_belong = |process: &&Process| {
             descendants.contains(&process.pid) || !strangers.contains(&process.pid)

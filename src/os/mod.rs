@@ -51,7 +51,7 @@ pub use system::{
 };
 pub use system_outputs::{StreamWatch, connections, outputs};
 pub use tree::{Tree, enter_guard};
-pub use user_shell::{Shell, shell_command};
+pub use user_shell::{Shell, in_system_shell};
 
 use crate::util::time::Time;
 

@@ -5,7 +5,7 @@ use std::env;
 use std::process::Command;
 
 /// The command that has the system's own shell run a line of the user's.
-pub fn shell_command(line: &str) -> Command {
+pub fn in_system_shell(line: &str) -> Command {
     #[cfg(windows)]
     {
         use std::os::windows::process::CommandExt;
