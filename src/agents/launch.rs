@@ -23,6 +23,9 @@ pub trait Launcher {
     /// which is safe.
     fn usual_options(&self) -> Offered;
 
+    /// Whether its exit code says if the work was done.
+    fn exit_code_tells(&self) -> bool;
+
     /// Its names for the sandbox and the approval policy of a role.
     fn pins(&self, role: Role) -> Pins;
 
@@ -34,8 +37,12 @@ pub trait Launcher {
 /// The policies of a role, by an agent's names for them.
 #[derive(Clone, Copy, Debug)]
 pub struct Pins {
-    pub sandbox: &'static str,
+    pub sandbox: Option<&'static str>,
     pub approval_policy: &'static str,
+    /// The only tools that the model may be offered, where the role rests on that.
+    pub tools: Option<&'static [&'static str]>,
+    /// Whether what the agent announces as it starts is what is in force.
+    pub is_announced_truly: bool,
 }
 
 /// What the user asks of a launch.
@@ -65,7 +72,7 @@ pub trait CommandLine: Debug {
     /// A reader for the console of a launch that is given this prompt.
     fn console(&self, prompt: &[u8]) -> Box<dyn ConsoleReader>;
 
-    /// What makes the stdout of several launches read as that of one.
+    /// What makes the stdout of several launches read as that of one, in the form that was asked for.
     fn splicer(&self) -> Box<dyn Splicer>;
 }
 
@@ -81,6 +88,8 @@ pub struct Wishes {
     pub is_ephemeral: bool,
     /// Whether the work is a review of the agent's own making, which cannot be taken up again.
     pub is_review: bool,
+    /// Whether stdout has to be put into another form than the agent is told to print.
+    pub is_translated: bool,
     /// The file that the agent is to write its answer to.
     pub answer_file: Option<PathBuf>,
 }
@@ -158,6 +167,8 @@ pub enum Passage {
     Now(Vec<u8>),
     /// It is dropped if it is among the last lines of a launch that another follows.
     UnlessRetried(Vec<u8>),
+    /// The same, and it takes the place of what is held back so far.
+    Outcome(Vec<u8>),
     Never,
 }
 

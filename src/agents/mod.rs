@@ -1,6 +1,8 @@
 //! The agents that hangpoint knows, each behind one [`Agent`].
 
+pub mod claude;
 pub mod codex;
+mod homes;
 pub mod launch;
 pub mod loopback;
 pub mod options;
@@ -13,14 +15,25 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use chrono::NaiveDateTime;
 
-use crate::contract::SessionInfo;
+use crate::contract::{AgentId, SessionInfo};
 use crate::diagnosis::AgentKnowledge;
-use crate::model::{Config, Header, Record, Requests, Settings};
+use crate::model::{Config, Header, Presence, Record, Requests, Settings};
 use crate::os::Process;
 use crate::util::time::Time;
 
 /// Every agent that hangpoint knows.
-pub const ALL: [&dyn Agent; 1] = [&codex::Codex];
+pub const ALL: [&dyn Agent; 2] = [&codex::Codex, &claude::Claude];
+
+/// The agent with this name in the JSON.
+pub fn by_id(id: AgentId) -> &'static dyn Agent {
+    match id {
+        AgentId::Codex => &codex::Codex,
+        AgentId::Claude => &claude::Claude,
+    }
+}
+
+/// Finds which log each of these processes of one home works on.
+pub type Claims = fn(&Path, &[Process]) -> Vec<(u32, PathBuf)>;
 
 /// Where one agent keeps its files, and how to tell its processes.
 pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
@@ -33,8 +46,17 @@ pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
     /// The folders of `home` that hold logs and exist.
     fn log_folders(&self, home: &Path) -> Vec<PathBuf>;
 
-    /// The folders of `home` in which a session that begins about now is put.
-    fn recent_folders(&self, home: &Path, now: Time) -> Vec<PathBuf>;
+    /// The folders of `home` in which a session that begins in `cwd` about now is put.
+    fn recent_folders(&self, home: &Path, cwd: &Path, now: Time) -> Vec<PathBuf>;
+
+    /// The folders in which a sub-agent of this log's session is put that begins about now.
+    fn folders_of_children(&self, log: &Path, now: Time) -> Vec<PathBuf>;
+
+    /// How to find the logs of its processes, unless they simply hold them open.
+    fn claims(&self) -> Option<Claims>;
+
+    /// What it says of a session outside the log.
+    fn presence(&self, home: &Path, session: &Header) -> Option<Presence>;
 
     /// The home that a log lies in, if it lies in one.
     fn home_of_log<'a>(&self, file: &'a Path) -> Option<&'a Path>;
@@ -82,6 +104,7 @@ pub trait Agent: AgentKnowledge + launch::Launcher + rehearsal::Rehearser {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileName<'a> {
     pub session_id: Option<&'a str>,
+    pub may_be_a_child: bool,
     /// Whether the session began in another file.
     pub is_continuation: bool,
     /// When the file was begun, by the clock of the agent's machine.
@@ -106,6 +129,11 @@ pub trait SkeletonWriter: Send + Sync {
 
     /// Lines that stand in for a turn's start and prompt which lie before the part that was read.
     fn turn_start_lines(&mut self, at: Option<Time>) -> Vec<String>;
+
+    /// A line that holds what the agent has said outside its log, if its decoder reads one.
+    fn presence_line(&mut self, _presence: Presence) -> Option<String> {
+        None
+    }
 
     /// The name of a child's skeleton, by which its parent's finds it.
     fn child_file_name(&mut self, header: &Header) -> String;

@@ -23,6 +23,9 @@ pub trait Rehearser {
     /// How to ask it which hooks it would run in a folder, if it can be asked.
     fn hook_question(&self, folder: &Path) -> Option<HookQuestion>;
 
+    /// Whether a launch in this role runs the user's hooks, and says so.
+    fn shows_hooks(&self, order: &Order) -> bool;
+
     /// The names by which a hook's matcher knows the tools that a role's tries use.
     fn rehearsed_tools(&self, role: Role) -> &'static [&'static str];
 

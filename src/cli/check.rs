@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use super::choice::Installed;
 use super::launching::roles;
-use super::options::{ExitZero, Format, Installed, duration, prose};
+use super::options::{ExitZero, Format, duration, prose};
 use super::{Exit, complain};
-use crate::agents::codex::Codex;
 use crate::model::Role;
 use crate::os::{self, Side};
 use crate::output;
@@ -46,10 +46,11 @@ impl Check {
             Side::Inside(guard) => guard,
             Side::Done(code) => return Ok(Exit::PassedOn(code.into())),
         };
+        let agent = self.installed.agent()?;
         let request = CheckRequest {
-            agent: &Codex,
-            home: self.installed.home()?,
-            program: self.installed.program(None),
+            agent,
+            home: self.installed.homes.of(agent)?,
+            program: self.installed.program(agent, None),
             roles: if self.accept { Vec::new() } else { self.role },
             limit: self.timeout,
             accepts_rules: self.accept_rules,

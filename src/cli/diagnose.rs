@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use clap::{Args, CommandFactory};
 
-use super::options::{Depth, ExitZero, Format, Which, prose};
+use super::choice::Which;
+use super::options::{Depth, ExitZero, Format, prose};
 use super::{Cli, Exit};
 use crate::inspect::result_file;
 use crate::output::text;
@@ -37,10 +38,10 @@ impl Diagnose {
         {
             bail!("options go after the command, as in `hangpoint {command} --json`");
         }
-        let target = self.which.target()?;
+        let (agent, target) = self.which.target()?;
         let verdict = match result_file::read(&target)? {
             Some(saved) => saved,
-            None => self.depth.inspector().inspect(&target)?.verdict,
+            None => self.depth.inspector(agent).inspect(&target)?.verdict,
         };
         self.depth.judging.explain(&verdict);
         self.format

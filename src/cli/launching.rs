@@ -8,9 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 use semver::VersionReq;
 
-use super::options::{Color, Installed, Judging, duration};
+use super::choice::Installed;
+use super::options::{Color, Judging, duration};
 use super::{Exit, complain};
-use crate::agents::codex::Codex;
+use crate::agents::Agent;
 use crate::contract::RunOptions;
 use crate::inspect::output_file;
 use crate::model::Role;
@@ -24,7 +25,7 @@ pub const AFTER_HELP: &str = "Each limit takes a duration such as 90s, 45m or 1h
 /// How an agent is launched, whatever it is to do.
 #[derive(Args, Debug)]
 pub struct Launching {
-    /// Arguments for `codex exec`, such as `--json`, `resume --last` or `review --uncommitted`
+    /// Arguments for `codex exec` or `claude -p`, such as `--json`, `resume --last` or `review --uncommitted`
     #[arg(last = true, value_name = "AGENT_ARGS")]
     agent_arguments: Vec<String>,
     /// After a stall, a loop, a crash or a failure that passes, go on with the same session, up to N times [default: 0]
@@ -35,7 +36,7 @@ pub struct Launching {
     pub folder: Option<PathBuf>,
     #[command(flatten)]
     pub installed: Installed,
-    /// Refuse a Codex whose version does not meet this, such as =0.136.0 or '>=0.136, <0.178'
+    /// Refuse an agent whose version does not meet this, such as =0.136.0 or '>=0.136, <0.178'
     #[arg(long, value_name = "REQ")]
     expect_version: Option<VersionReq>,
     /// Do not read standard input. By default it is read to its end, unless it is a terminal
@@ -50,7 +51,7 @@ pub struct Launching {
     /// Run even though a saved allow rule lets a command out of the role's sandbox
     #[arg(long)]
     accept_rules: bool,
-    /// After a normal exit, leave running what Codex left running
+    /// After a normal exit, leave running what the agent left running
     #[arg(long)]
     keep_background: bool,
     /// Write the diagnosis as JSON: at launch, once the session is known, at a stall and at the end
@@ -73,7 +74,7 @@ pub struct Launching {
     /// For standard input, and then until the first turn [default: 2m, or longer where an MCP server is given more]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     startup_timeout: Option<Duration>,
-    /// From the last turn until Codex exits [default: 60s]
+    /// From the last turn until the agent exits [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
     exit_timeout: Option<Duration>,
     #[command(flatten)]
@@ -133,6 +134,7 @@ impl Launching {
     /// The request, with the options of an `earlier` run where no others are given.
     pub fn request(
         self,
+        agent: &'static dyn Agent,
         role: Role,
         prompt: Option<String>,
         home: PathBuf,
@@ -154,12 +156,12 @@ impl Launching {
             .map(str::parse)
             .transpose()?;
         Ok(Request {
-            agent: &Codex,
+            agent,
             role,
             prompt,
             arguments: self.agent_arguments,
             home,
-            program: self.installed.program(earlier.program.as_deref()),
+            program: self.installed.program(agent, earlier.program.as_deref()),
             folder: self.folder,
             stdin: match (self.stdin, self.no_stdin) {
                 (true, _) => Stdin::Always,

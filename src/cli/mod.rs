@@ -1,6 +1,7 @@
 //! The command line. Each command is one small file that turns its options into plain values.
 
 mod check;
+mod choice;
 mod describe;
 mod diagnose;
 mod exit;
@@ -29,7 +30,7 @@ use exit::Exit;
 
 use crate::util::inert::inert;
 
-/// Find out where and why an OpenAI Codex CLI session hung.
+/// Find out where and why a session of the OpenAI Codex CLI or of Claude Code hung.
 ///
 /// With no command, it says where one session stands or stopped, why, and what to try.
 #[derive(Debug, Parser)]
@@ -66,11 +67,11 @@ enum Command {
     Watch(watch::Watch),
     /// End only the command or hook that has stalled, so that its session goes on
     Unstick(unstick::Unstick),
-    /// Launch `codex exec` with a pinned role, a version guard and limits that end the whole process tree
+    /// Launch `codex exec` or `claude -p` with a pinned role, a version guard and limits that end the whole process tree
     Run(Box<run::Run>),
     /// Go on with a dead headless session in its own folder, sandbox and model, telling it what hung
     Resume(Box<resume::Resume>),
-    /// Prove that the installed Codex still behaves as the roles assume, without spending a token
+    /// Prove that the installed agent still behaves as the roles assume, without spending a token
     Check(check::Check),
     /// Print the JSON Schema of the output
     Schema(describe::Schema),

@@ -1,20 +1,19 @@
 //! The options that several commands share.
 
-use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+
 use std::time::Duration;
 
 use anstream::AutoStream;
-use anyhow::Result;
-use clap::{Args, ColorChoice, ValueHint};
+
+use clap::{Args, ColorChoice};
 use serde::Serialize;
 
 use crate::agents::Agent;
-use crate::agents::codex::Codex;
+
 use crate::contract::Verdict;
-use crate::inspect::board::Board;
-use crate::inspect::{Inspector, Reading, Target};
+
+use crate::inspect::{Inspector, Reading};
 use crate::output::explanation;
 use crate::output::json;
 use crate::output::page::Page;
@@ -35,67 +34,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 #[derive(Args, Debug)]
-pub struct Home {
-    /// Codex's home [default: $CODEX_HOME, or else ~/.codex]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub codex_home: Option<PathBuf>,
-}
-
-impl Home {
-    pub fn of(&self, agent: &dyn Agent) -> Result<PathBuf> {
-        agent.home(self.codex_home.clone())
-    }
-
-    /// A board for the live sessions of each home.
-    pub fn boards(&self, judging: &Judging) -> Result<Vec<Board>> {
-        Ok(vec![Board::new(judging.reading(), self.of(&Codex)?)])
-    }
-}
-
-#[derive(Args, Debug)]
-pub struct Installed {
-    /// The Codex to launch: a name on PATH, or a path [default: codex]
-    #[arg(long, value_name = "PATH", value_hint = ValueHint::ExecutablePath)]
-    codex: Option<OsString>,
-    #[command(flatten)]
-    home: Home,
-}
-
-impl Installed {
-    /// The program that is named, or else that of an earlier run, or else the usual one.
-    pub fn program(&self, earlier: Option<&str>) -> OsString {
-        self.codex
-            .clone()
-            .unwrap_or(earlier.unwrap_or("codex").into())
-    }
-
-    pub fn home(&self) -> Result<PathBuf> {
-        Codex.home(self.home.codex_home.clone())
-    }
-}
-
-#[derive(Args, Debug)]
-pub struct Which {
-    /// A rollout file, `-` for standard input, any unique part of a session id, or a folder [default: the home's most
-    /// recently active session]
-    #[arg(value_name = "TARGET", value_hint = ValueHint::AnyPath)]
-    pub word: Option<OsString>,
-    #[command(flatten)]
-    pub home: Home,
-}
-
-impl Which {
-    /// The home that the user has named, if any.
-    pub fn given_home(&self) -> Option<&Path> {
-        self.home.codex_home.as_deref()
-    }
-
-    pub fn target(&self) -> Result<Target> {
-        Target::new(&Codex, self.word.as_deref(), self.home.codex_home.clone())
-    }
-}
-
-#[derive(Args, Debug)]
 pub struct Judging {
     /// Count any wait this long as stalled [default: 7m for the model, 10m for a command, 2m otherwise, and longer
     /// where a call declares it]
@@ -111,8 +49,8 @@ impl Judging {
         self.stall.map_or(StallLimits::Usual, StallLimits::Firm)
     }
 
-    pub fn reading(&self) -> Reading {
-        Reading::new(&Codex, self.limits())
+    pub fn reading(&self, agent: &'static dyn Agent) -> Reading {
+        Reading::new(agent, self.limits())
     }
 
     /// Says why a verdict is as it is, if the user has asked for that.
@@ -135,8 +73,8 @@ pub struct Depth {
 }
 
 impl Depth {
-    pub fn inspector(&self) -> Inspector {
-        let reading = self.judging.reading();
+    pub fn inspector(&self, agent: &'static dyn Agent) -> Inspector {
+        let reading = self.judging.reading(agent);
         Inspector::new(if self.full { reading.full() } else { reading })
     }
 }

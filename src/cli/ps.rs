@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::options::{ExitZero, Format, Home, Judging};
+use super::choice::Homes;
+use super::options::{ExitZero, Format, Judging};
 use super::{Exit, complain};
 use crate::contract::{Status, Verdict};
 use crate::inspect::board::Board;
@@ -17,7 +18,7 @@ use crate::util::time::Time;
 )]
 pub struct Ps {
     #[command(flatten)]
-    home: Home,
+    homes: Homes,
     #[command(flatten)]
     judging: Judging,
     #[command(flatten)]
@@ -28,7 +29,7 @@ pub struct Ps {
 
 impl Ps {
     pub fn run(self) -> Result<Exit> {
-        let mut boards = self.home.boards(&self.judging)?;
+        let mut boards = self.homes.boards(&self.judging)?;
         boards.iter_mut().for_each(Board::settle);
         let (mut verdicts, notes) = (verdicts(&boards), notes(&boards));
         let is_hung = |verdict: &Verdict| verdict.status == Status::Hung;
@@ -66,7 +67,7 @@ pub fn notes(boards: &[Board]) -> Vec<String> {
     let has_any_home = boards.iter().any(|board| board.home.exists());
     for board in boards {
         let name = board.agent().name();
-        if !has_any_home {
+        if !has_any_home && notes.is_empty() {
             notes.push(format!(
                 "{name}'s home, {}, does not exist yet.",
                 board.home.display()

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 
-use super::options::{Depth, Which, print};
+use super::choice::Which;
+use super::options::{Depth, print};
 use super::{Exit, complain};
+use crate::agents::{self, Agent};
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::last_steps;
 use crate::inspect::{Inspection, Inspector, Target, output_file, result_file};
@@ -23,7 +25,7 @@ pub struct Report {
     /// Write the report to a file
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
-    /// Also write the session as a rollout with no content, with its sub-agents' beside it
+    /// Also write the session as a log with no content, with its sub-agents' beside it
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     skeleton: Option<PathBuf>,
     /// Give whole commands and the names of all tools, with only known forms of secrets masked. Read the report before you post it
@@ -41,10 +43,15 @@ type Inspected = (Inspection, Vec<PathBuf>);
 
 impl Report {
     pub fn run(self) -> Result<Exit> {
-        let target = self.which.target()?;
-        self.check_outputs(&target)?;
-        let inspector = self.depth.inspector();
-        let (inspection, beside) = match result_file::read(&target)? {
+        let (agent, target) = self.which.target()?;
+        self.check_outputs(agent, &target)?;
+        let result = result_file::read(&target)?;
+        let inspector = self.depth.inspector(
+            result
+                .as_ref()
+                .map_or(agent, |result| agents::by_id(result.session.agent)),
+        );
+        let (inspection, beside) = match result {
             Some(result) => self.inspect_result(&inspector, result)?,
             None => self.inspect_session(&inspector, &target)?,
         };
@@ -74,13 +81,13 @@ impl Report {
     }
 
     /// Fails before anything is written if one of the outputs may not be.
-    fn check_outputs(&self, target: &Target) -> Result<()> {
+    fn check_outputs(&self, agent: &dyn Agent, target: &Target) -> Result<()> {
         ensure!(
             self.skeleton.is_none() || self.skeleton != self.output,
             "the report and the skeleton need a file each"
         );
         for path in self.output.iter().chain(&self.skeleton) {
-            output_file::check(path, self.which.given_home())?;
+            output_file::check(path, self.which.homes.given(agent))?;
             if let Target::File(input) = target {
                 output_file::refuse_input(path, Some(input))?;
             }
@@ -103,8 +110,7 @@ impl Report {
     }
 
     fn inspect_result(&self, inspector: &Inspector, result: Verdict) -> Result<Inspected> {
-        let given_home = self.which.given_home().map(Path::to_owned);
-        let home = inspector.reading.agent.home(given_home).ok();
+        let home = self.which.homes.of(inspector.reading.agent).ok();
         let inspection = inspector.inspect_result(result, home.as_deref());
         let Some(skeleton) = &self.skeleton else {
             return Ok((inspection, Vec::new()));

@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 
 use super::Exit;
 use super::launching::{AFTER_HELP, Launching, prompt, roles, under_guard};
-use crate::agents::codex::Codex;
+
 use crate::model::Role;
 use crate::supervise::{DeadSession, Request, Wanted};
 
@@ -36,9 +36,15 @@ impl Resume {
     }
 
     fn request(self) -> Result<Request> {
-        let home = self.launching.installed.home()?;
+        let installed = &self.launching.installed;
+        let agent = match (installed.named()?, &self.target) {
+            (Some(agent), _) => agent,
+            (None, Some(word)) if word != "-" => installed.homes.agent_of(Some(word.as_ref()))?,
+            (None, _) => installed.agent()?,
+        };
+        let home = installed.homes.of(agent)?;
         let mut wanted = Wanted {
-            agent: &Codex,
+            agent,
             home: &home,
             word: self.target.as_deref().map(OsStr::new),
             folder: self.launching.folder.as_deref().unwrap_or(Path::new(".")),
@@ -59,7 +65,9 @@ impl Resume {
         } = wanted.find()?;
         Ok(Request {
             resumption: Some(resumption),
-            ..self.launching.request(role, prompt, home, &options)?
+            ..self
+                .launching
+                .request(agent, role, prompt, home, &options)?
         })
     }
 }

@@ -24,9 +24,10 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Exit {
         under_guard(|| {
-            let home = self.launching.installed.home()?;
+            let agent = self.launching.installed.agent()?;
+            let home = self.launching.installed.homes.of(agent)?;
             self.launching
-                .request(self.role, self.prompt, home, &RunOptions::default())
+                .request(agent, self.role, self.prompt, home, &RunOptions::default())
         })
     }
 }

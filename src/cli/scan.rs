@@ -3,13 +3,12 @@
 use std::io::Write;
 use std::mem::ManuallyDrop;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::Exit;
 use super::options::{Depth, ExitZero, Format, print, terminal_width};
 use super::sessions::{self, Sessions};
-use crate::agents::codex::Codex;
 use crate::contract::Verdict;
 use crate::inspect::scan::{self, Filter, Listing, OfVerdict};
 use crate::output::json;
@@ -59,9 +58,6 @@ impl Scan {
         &self,
         line: impl Fn(&Verdict) -> T + Sync,
     ) -> Result<ManuallyDrop<scan::Scan<T>>> {
-        let inspector = ManuallyDrop::new(self.depth.inspector());
-        let files = inspector.files(&self.sessions.paths, || self.sessions.home.of(&Codex))?;
-        inspector.require_files(&files)?;
         let listing = match (self.all, self.format.json) {
             (true, _) => Listing::All,
             (false, true) => Listing::LastTurn,
@@ -75,8 +71,25 @@ impl Scan {
             self.depth.judging.explain(verdict);
             line(verdict)
         });
-        let scan = sessions::scan(&inspector, &files, &filter, &lister)?;
-        anyhow::ensure!(scan.read_any, "found no rollout that could be read");
+        let groups = self.sessions.by_agent(|| vec![self.sessions.homes.usual()]);
+        let mut all: Option<scan::Scan<T>> = None;
+        for (place, (agent, paths)) in groups.iter().enumerate() {
+            let inspector = ManuallyDrop::new(self.depth.inspector(*agent));
+            let files = inspector.files(paths, || self.sessions.homes.of(*agent))?;
+            if files.count() == 0 && (all.is_some() || place + 1 < groups.len()) {
+                continue;
+            }
+            inspector.require_files(&files)?;
+            let scan = sessions::scan(&inspector, &files, &filter, &lister)?;
+            all = Some(match all {
+                Some(earlier) => earlier.merge(scan),
+                None => scan,
+            });
+        }
+        let noun = groups[0].0.log_name().noun;
+        let scan = all
+            .filter(|scan| scan.read_any)
+            .with_context(|| format!("found no {noun} that could be read"))?;
         Ok(ManuallyDrop::new(scan))
     }
 }

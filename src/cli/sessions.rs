@@ -7,10 +7,12 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::choice::Homes;
 use super::complain;
-use super::options::{Home, duration};
-use crate::inspect::Inspector;
+use super::options::duration;
+use crate::agents::{self, Agent};
 use crate::inspect::scan::{Files, Filter, Folder, Lister, Listing, Scan};
+use crate::inspect::{Inspector, recognise};
 use crate::util::time::Time;
 
 /// A scan that is over sooner shows no progress bar.
@@ -28,10 +30,54 @@ pub struct Sessions {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     cwd: Option<PathBuf>,
     #[command(flatten)]
-    pub home: Home,
+    pub homes: Homes,
 }
 
 impl Sessions {
+    /// Each agent whose sessions are meant, with the paths that may hold them. With no paths, that is
+    /// the agent's home, and `usual` says which agents are meant if no option does.
+    pub fn by_agent(
+        &self,
+        usual: impl FnOnce() -> Vec<&'static dyn Agent>,
+    ) -> Vec<(&'static dyn Agent, Vec<PathBuf>)> {
+        let named = self.homes.named();
+        if self.paths.is_empty() {
+            let agents = if named.is_empty() { usual() } else { named };
+            return agents
+                .into_iter()
+                .map(|agent| (agent, Vec::new()))
+                .collect();
+        }
+        let mut groups = agents::ALL.map(|agent| (agent, Vec::new()));
+        for path in &self.paths {
+            let mut owners = if path.is_dir() {
+                recognise::folder(path)
+            } else {
+                Vec::from_iter(recognise::file(path))
+            };
+            owners.retain(|owner| {
+                !path.is_dir()
+                    || named.is_empty()
+                    || named.iter().any(|agent| agent.id() == owner.id())
+            });
+            if owners.is_empty() {
+                owners.push(named.first().copied().unwrap_or(agents::ALL[0]));
+            }
+            for (agent, paths) in &mut groups {
+                paths.extend(
+                    owners
+                        .iter()
+                        .any(|owner| owner.id() == agent.id())
+                        .then(|| path.clone()),
+                );
+            }
+        }
+        groups
+            .into_iter()
+            .filter(|(_, paths)| !paths.is_empty())
+            .collect()
+    }
+
     pub fn filter(&self, listing: Listing) -> Filter {
         Filter {
             listing,

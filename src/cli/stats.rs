@@ -6,7 +6,7 @@ use clap::Args;
 use super::Exit;
 use super::options::{Format, Judging, prose};
 use super::sessions::{self, Sessions};
-use crate::agents::codex::Codex;
+use crate::agents;
 use crate::inspect::Inspector;
 use crate::inspect::scan::Listing;
 use crate::inspect::stats::{Accountant, sum};
@@ -26,19 +26,25 @@ pub struct Stats {
 
 impl Stats {
     pub fn run(self) -> Result<Exit> {
-        let inspector = Inspector::new(self.judging.reading().full());
-        let files = inspector.files(&self.sessions.paths, || self.sessions.home.of(&Codex))?;
         let filter = self.sessions.filter(Listing::All);
-        let accountant = Accountant {
-            inspector: &inspector,
-            since: filter.active_since,
-        };
-        let scan = sessions::scan(&inspector, &files, &filter, &accountant)?;
+        let (mut sessions, mut has_read_any, mut has_problems) = (Vec::new(), false, false);
+        for (agent, paths) in self.sessions.by_agent(|| agents::ALL.to_vec()) {
+            let inspector = Inspector::new(self.judging.reading(agent).full());
+            let files = inspector.files(&paths, || self.sessions.homes.of(agent))?;
+            let accountant = Accountant {
+                inspector: &inspector,
+                since: filter.active_since,
+            };
+            let scan = sessions::scan(&inspector, &files, &filter, &accountant)?;
+            has_read_any |= scan.read_any;
+            has_problems |= !scan.problems.is_empty();
+            sessions.extend(scan.listed);
+        }
         ensure!(
-            scan.read_any || scan.problems.is_empty(),
+            has_read_any || !has_problems,
             "found no log that could be read"
         );
-        let stats = sum(scan.listed);
+        let stats = sum(sessions);
         self.format.print(&[&stats], |width| {
             output::stats::render(&stats, prose(width))
         })?;

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::{Args, ValueHint};
 
 use super::Exit;
-use super::options::{Depth, Format, Which};
+use super::choice::Which;
+use super::options::{Depth, Format};
 use crate::inspect::output_file;
 use crate::inspect::timeline::Turns;
 use crate::output;
@@ -39,18 +40,16 @@ fn turn(text: &str) -> Result<u64, &'static str> {
 
 impl Timeline {
     pub fn run(self) -> Result<Exit> {
+        let (agent, target) = self.which.target()?;
         if let Some(path) = &self.trace {
-            output_file::check(path, self.which.given_home())?;
+            output_file::check(path, self.which.homes.given(agent))?;
         }
         let wanted = if self.all {
             Turns::All
         } else {
             self.turn.map_or(Turns::Last, Turns::Number)
         };
-        let (timeline, verdict) = self
-            .depth
-            .inspector()
-            .timeline(&self.which.target()?, wanted)?;
+        let (timeline, verdict) = self.depth.inspector(agent).timeline(&target, wanted)?;
         self.depth.judging.explain(&verdict);
         if let Some(path) = &self.trace {
             output_file::refuse_input(path, timeline.session.path.as_ref().map(AsRef::as_ref))?;

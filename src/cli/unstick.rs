@@ -5,12 +5,14 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::options::{Color, Judging, Which, prose, terminal_width};
+use super::choice::Which;
+use super::options::{Color, Judging, prose, terminal_width};
 use super::{Exit, ps};
+use crate::agents;
 use crate::contract::{ProcessInfo, Status, Verdict};
+use crate::inspect::Inspector;
 use crate::inspect::board::Board;
 use crate::inspect::unstick::{Unstuck, culprits, unstick};
-use crate::inspect::{Inspector, Reading};
 use crate::os::Process;
 use crate::output::page::{BAD, BOLD, DOUBTFUL, GOOD, PLAIN, Page};
 use crate::output::{self, status_line, text};
@@ -40,8 +42,7 @@ pub struct Unstick {
 
 impl Unstick {
     pub fn run(self) -> Result<Exit> {
-        let reading = self.judging.reading();
-        let Some(verdict) = self.choose(reading)? else {
+        let Some(verdict) = self.choose()? else {
             return Ok(Exit::Fine);
         };
         self.judging.explain(&verdict);
@@ -56,7 +57,10 @@ impl Unstick {
         if !self.yes && !is_confirmed(processes.len())? {
             return Ok(Exit::Finding);
         }
-        let unstuck = unstick(&verdict, reading)?;
+        let unstuck = unstick(
+            &verdict,
+            self.judging.reading(agents::by_id(verdict.session.agent)),
+        )?;
         self.color.print(&outcome(&unstuck))?;
         Ok(if unstuck.has_moved && unstuck.survivors.is_empty() {
             Exit::Fine
@@ -66,15 +70,16 @@ impl Unstick {
     }
 
     /// The session that is meant. `None` if none is named and none has stalled, which has then been said.
-    fn choose(&self, reading: Reading) -> Result<Option<Verdict>> {
+    fn choose(&self) -> Result<Option<Verdict>> {
         if self.which.word.is_some() {
+            let (agent, target) = self.which.target()?;
             return Ok(Some(
-                Inspector::new(reading)
-                    .inspect(&self.which.target()?)?
+                Inspector::new(self.judging.reading(agent))
+                    .inspect(&target)?
                     .verdict,
             ));
         }
-        let mut boards = self.which.home.boards(&self.judging)?;
+        let mut boards = self.which.homes.boards(&self.judging)?;
         boards.iter_mut().for_each(Board::settle);
         let all = ps::verdicts(&boards);
         let mut stalled = all.clone();

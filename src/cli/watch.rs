@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::options::{ExitZero, Format, Judging, Which, prose};
+use super::choice::Which;
+use super::options::{ExitZero, Format, Judging, prose};
 use super::watch_all::Watcher;
 use super::{Exit, complain, on_hang};
 use crate::contract::{Status, Verdict};
@@ -18,7 +19,7 @@ use crate::util::time::Time;
 
 /// How long the watch of one session waits for `--on-hang` before it exits.
 const ON_HANG_PATIENCE: Duration = Duration::from_secs(10);
-const TARGET: &str = "A rollout file, any unique part of a session id, or a folder [default: the home's most recently active session]";
+const TARGET: &str = "A log, any unique part of a session id, or a folder [default: the home's most recently active session]";
 
 #[derive(Args, Debug)]
 #[command(mut_arg("word", |target| target.help(TARGET)))]
@@ -44,7 +45,7 @@ impl Watch {
         if !self.all {
             return self.watch_one();
         }
-        let boards = self.which.home.boards(&self.judging)?;
+        let boards = self.which.homes.boards(&self.judging)?;
         match Watcher::new(boards, &self.format, self.on_hang.as_deref()).run() {
             error if error.kind() == io::ErrorKind::BrokenPipe => Ok(Exit::Fine),
             error => Err(error.into()),
@@ -62,10 +63,15 @@ impl Watch {
             },
         );
         line.set_style(ProgressStyle::with_template("{wide_msg}")?);
+        ensure!(
+            self.which.word.as_deref().is_none_or(|word| word != "-"),
+            "standard input cannot be watched. Name the file or the session"
+        );
+        let (agent, target) = self.which.target()?;
         let mut shown = None;
         let ended = watch(
-            &self.which.target()?,
-            self.judging.reading(),
+            &target,
+            self.judging.reading(agent),
             &mut |verdict: &Verdict| {
                 let Some(point) = &verdict.hang_point else {
                     return Ok(());

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::HangPoint;
+use super::{AgentId, HangPoint};
 use crate::model::Role;
 use crate::util::sentence::Sentence;
 
@@ -15,8 +15,11 @@ pub struct Check {
     pub passed: Option<bool>,
     /// Whether this version is now the accepted one.
     pub accepted: bool,
-    pub codex_path: String,
+    pub agent: AgentId,
+    pub codex_path: Option<String>,
     pub codex_version: Option<String>,
+    pub claude_path: Option<String>,
+    pub claude_version: Option<String>,
     /// The one that was accepted before this check.
     pub accepted_version: Option<String>,
     /// What in the configuration can stall or undermine a headless run.

@@ -2,6 +2,7 @@
 //!
 //! The one exception is the report, which is built from the allow-list and so lives in `privacy`.
 
+mod agent;
 pub mod check;
 mod hang_point;
 mod run;
@@ -10,6 +11,7 @@ mod step;
 pub mod timeline;
 mod verdict;
 
+pub use agent::AgentId;
 pub use hang_point::{
     Alternative, Cause, Clock, Confidence, HangPoint, Kind, ProcessInfo, WaitEnd,
 };

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Kind;
 use super::timeline::Totals;
+use super::{AgentId, Kind};
 use crate::model::FailureKind;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -69,7 +69,7 @@ pub struct Failures {
 /// How often the sessions that one version began have hung.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct VersionRate {
-    pub agent: &'static str,
+    pub agent: AgentId,
     pub version: Option<String>,
     pub turns: u64,
     /// What `scan` counts as hangs: waits that stalled, and turns that were cut off.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, HangPoint, Run, SCHEMA, StepInfo, UnansweredCall};
+use super::{AgentId, Cause, HangPoint, Run, SCHEMA, StepInfo, UnansweredCall};
 use crate::model::{Client, FailureKind, Platform};
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -73,7 +73,11 @@ pub struct SessionInfo {
     /// The name that the user or the agent has given it.
     #[serde(default)]
     pub title: Option<String>,
+    #[serde(default)]
+    pub agent: AgentId,
     pub codex_version: Option<String>,
+    #[serde(default)]
+    pub claude_version: Option<String>,
     pub originator: Option<String>,
     pub cwd: Option<String>,
     pub model: Option<String>,
@@ -112,6 +116,7 @@ pub struct Change {
 #[serde(rename_all = "snake_case")]
 pub enum Setting {
     CodexVersion,
+    ClaudeVersion,
     Model,
     Sandbox,
     ApprovalPolicy,
@@ -213,6 +218,22 @@ impl Status {
 }
 
 impl SessionInfo {
+    /// The version of its agent.
+    pub fn version(&self) -> Option<&str> {
+        self.codex_version
+            .as_deref()
+            .or(self.claude_version.as_deref())
+    }
+
+    pub fn with_version(self, version: Option<String>) -> Self {
+        let (codex_version, claude_version) = self.agent.in_its_field(version);
+        Self {
+            codex_version,
+            claude_version,
+            ..self
+        }
+    }
+
     /// The system that the session ran on, going by its folder.
     pub fn platform(&self) -> Option<Platform> {
         self.cwd.as_deref().and_then(Platform::of_folder)

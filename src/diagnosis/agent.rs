@@ -1,8 +1,9 @@
 //! What a diagnosis needs to be told about the agent that it judges.
 
 use super::{Remedy, Situation};
+use crate::contract::AgentId;
 use crate::jsonl::Format;
-use crate::model::{Client, Invocation};
+use crate::model::{Client, Invocation, Role, Settings};
 use crate::os::Process;
 use crate::util::sentence::Sentence;
 
@@ -10,8 +11,25 @@ use crate::util::sentence::Sentence;
 pub trait AgentKnowledge: Format {
     /// Its name in a sentence.
     fn name(&self) -> &'static str {
-        self.log_name().agent
+        self.id().name()
     }
+
+    fn id(&self) -> AgentId;
+
+    /// Whether a call that has finished looks open behind one that has not.
+    fn writes_outputs_in_call_order(&self) -> bool;
+
+    /// Whether a turn with no prompt in the log may already have asked the model.
+    fn writes_prompts_late(&self) -> bool;
+
+    /// Whether a sub-agent's commands carry the id of its parent's session, and not its own.
+    fn marks_commands_by_root(&self) -> bool;
+
+    /// Whether a process is one of its commands by its form, where no id in its environment says so.
+    fn is_command_shell(&self, process: &Process) -> bool;
+
+    /// The role that gives a session with these settings its rights and no more, if one does.
+    fn role_of(&self, settings: &Settings) -> Option<Role>;
 
     /// A remedy in this agent's words, unless there is no way to apply it here.
     fn remedy(&self, remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence>;

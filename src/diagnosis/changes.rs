@@ -1,7 +1,7 @@
 //! What differs from the last comparable session that completed. This is how a silent upgrade shows.
 
 use super::{AgentKnowledge, Log, standing};
-use crate::contract::{Change, Setting, Status, Verdict};
+use crate::contract::{AgentId, Change, Setting, Status, Verdict};
 use crate::say;
 
 /// The settings that sessions are compared by.
@@ -34,8 +34,12 @@ impl ComparedSettings {
 /// Notes in a verdict what differs from an earlier session.
 pub fn compare(verdict: &mut Verdict, before: &ComparedSettings, agent: &dyn AgentKnowledge) {
     let now = &verdict.session;
+    let (of_version, version) = (
+        agent.id().version_setting(),
+        now.version().map(str::to_owned),
+    );
     let pairs = [
-        (Setting::CodexVersion, &before.version, &now.codex_version),
+        (of_version, &before.version, &version),
         (Setting::Model, &before.model, &now.model),
         (Setting::Sandbox, &before.sandbox, &now.sandbox),
         (
@@ -59,14 +63,20 @@ pub fn compare(verdict: &mut Verdict, before: &ComparedSettings, agent: &dyn Age
     let is_upgraded = verdict
         .changes
         .iter()
-        .any(|change| change.field == Setting::CodexVersion);
+        .any(|change| change.field == of_version);
     if is_upgraded
         && verdict.status != Status::Running
         && let Some(point) = &mut verdict.hang_point
     {
+        let option = if agent.id() == AgentId::default() {
+            say!("")
+        } else {
+            say!(" --agent {}", agent.id().word())
+        };
         let check = say!(
-            "{} has changed since the last session that completed. `hangpoint check` tests this version without a token.",
-            agent.name()
+            "{} has changed since the last session that completed. `hangpoint check{}` tests this version without a token.",
+            agent.name(),
+            option
         );
         if point
             .advice

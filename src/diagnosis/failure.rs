@@ -105,6 +105,7 @@ fn has_ended_empty(turn: &Turn) -> bool {
 /// agent's machine is unknown, that is taken to be this machine.
 pub(super) fn resolve(reset: Reset, written_at: Time, zone: Option<FixedOffset>) -> Option<Time> {
     match reset {
+        Reset::At(time) => Some(time),
         Reset::After(wait) => Some(written_at + wait),
         Reset::Local { date, time } => {
             let zone =
@@ -113,7 +114,10 @@ pub(super) fn resolve(reset: Reset, written_at: Time, zone: Option<FixedOffset>)
             let local = zone
                 .from_local_datetime(&date.unwrap_or(today).and_time(time))
                 .single()?;
-            Some(Time::from_unix_seconds(local.timestamp().try_into().ok()?))
+            let time = Time::from_unix_seconds(local.timestamp().try_into().ok()?);
+            // With no date, an hour that is long past is tomorrow's.
+            let is_tomorrow = date.is_none() && written_at.since(time) > Duration::from_secs(3600);
+            Some(if is_tomorrow { time + DAY } else { time })
         }
     }
 }

@@ -43,7 +43,7 @@ use crate::contract::{Coverage, SessionInfo, Status, Verdict};
 /// The verdict on a session.
 pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
     let advisor = Advisor::new(Some(log), evidence);
-    let session = session_info(log);
+    let session = session_info(log, evidence.agent);
     let standing = standing::of(log, evidence);
     let mut verdict = Verdict::new(standing.status, session);
     verdict.error = standing.error;
@@ -76,7 +76,7 @@ pub fn diagnose(log: &Log, evidence: &Evidence) -> Verdict {
 }
 
 /// Which session a log is of, with its latest settings.
-pub fn session_info(log: &Log) -> SessionInfo {
+pub fn session_info(log: &Log, agent: &dyn AgentKnowledge) -> SessionInfo {
     let header = log.header();
     let compared = ComparedSettings::of(log);
     SessionInfo {
@@ -85,8 +85,10 @@ pub fn session_info(log: &Log) -> SessionInfo {
             .path
             .as_ref()
             .map(|path| path.to_string_lossy().into_owned()),
-        title: None,
-        codex_version: compared.version,
+        title: log.session.title.clone(),
+        agent: agent.id(),
+        codex_version: None,
+        claude_version: None,
         originator: header.and_then(|header| header.originator.clone()),
         cwd: log.cwd().map(str::to_owned),
         model: compared.model,
@@ -95,4 +97,5 @@ pub fn session_info(log: &Log) -> SessionInfo {
         started_at: header.and_then(|header| header.started_at),
         last_record_at: log.session.last_at,
     }
+    .with_version(compared.version)
 }

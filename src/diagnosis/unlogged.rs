@@ -71,7 +71,7 @@ fn starting(point: HangPoint, evidence: &Evidence) -> HangPoint {
         .at_most(Confidence::Medium)
         .because(say!("{} has not begun a turn.", name));
     let point = live::with_configured_wait(live::with_servers_of(point, evidence), evidence);
-    if point.cause.is_some() || evidence.console.is_some() {
+    if point.cause.is_some() || point.kind == Kind::Hook || evidence.console.is_some() {
         return live::by_console(point, evidence);
     }
     let why = say!(

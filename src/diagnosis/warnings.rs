@@ -4,7 +4,7 @@
 use super::{Advisor, Evidence, Log, Remedy, Writer, earlier};
 use crate::contract::{Status, Verdict};
 use crate::say;
-use crate::session::{MOST_NOTABLE, Turn};
+use crate::session::{MOST_NOTABLE, Repeated, Stage, Turn};
 use crate::util::sentence::{Count, Sentence};
 
 /// This many commands that all went the same bad way are no coincidence.
@@ -86,6 +86,18 @@ fn of_turn(turn: &Turn) -> Vec<(Sentence, Remedy)> {
             Count(tally.polling_tokens, "token")
         );
         findings.push((finding, Remedy::PollLess));
+    }
+    if let Some(repeat) = turn
+        .repeat()
+        .filter(|repeat| matches!(repeat.what, Repeated::HookPrompt))
+        && turn.is_complete()
+        && turn.stage == Stage::Requested
+    {
+        let finding = say!(
+            "A Stop hook sent the answer back {}, and the turn was ended against it.",
+            Count(repeat.tries, "time")
+        );
+        findings.push((finding, Remedy::LetStopHookPass));
     }
     if let Some(sleep) = turn.info.sleep {
         let finding = say!(

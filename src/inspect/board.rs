@@ -10,7 +10,7 @@ use crate::agents::Agent;
 use crate::contract::{LiveInfo, SessionInfo, Verdict};
 use crate::diagnosis::{self, Evidence, Live, Writer, overcome};
 use crate::model::Client;
-use crate::os;
+use crate::os::{self, Process};
 use crate::util::time::Time;
 
 /// The longest time between two searches for new sessions.
@@ -132,7 +132,7 @@ impl Board {
     fn find_sessions(&mut self, inspector: &Inspector) {
         let began = Instant::now();
         let open = inspector.processes.open_logs(&self.home);
-        self.hidden = inspector.processes.hidden();
+        self.hidden = inspector.processes.hidden(&self.home);
         self.search.looked(began, None);
 
         self.children.retain(|path| open.contains(path));
@@ -240,7 +240,18 @@ impl Seat {
             .watched
             .path()
             .and_then(|path| inspector.processes.agent_holding(path));
-        let of_process = process.and_then(|process| inspector.agent().client_of(&process));
+        // A process may have written its name over its arguments, and then only its log tells.
+        let says_nothing = |process: &Process| {
+            process.arguments.len() < 2
+                && self
+                    .watched
+                    .log()
+                    .header()
+                    .is_some_and(|header| header.client == Client::Headless)
+        };
+        let of_process = process
+            .filter(|process| !says_nothing(process))
+            .and_then(|process| inspector.agent().client_of(&process));
         let of_log = self.watched.log().header().map(|header| header.client);
         self.is_of_a_daemon =
             of_process == Some(Client::Application) && of_log == Some(Client::Terminal);

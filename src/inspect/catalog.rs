@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
@@ -27,6 +28,8 @@ pub struct Catalog {
     /// For each session that has several files, their places.
     continued: HashMap<String, Vec<usize>>,
     whole_lineage: OnceLock<Arc<Lineage>>,
+    /// When each file was last written, with its place, the oldest first.
+    by_age: OnceLock<Vec<(Option<SystemTime>, usize)>>,
 }
 
 impl Catalog {
@@ -82,6 +85,7 @@ impl Catalog {
             problems,
             continued,
             whole_lineage: OnceLock::new(),
+            by_age: OnceLock::new(),
         }
     }
 
@@ -110,6 +114,34 @@ impl Catalog {
     pub fn position(&self, path: &Path) -> usize {
         self.entries
             .partition_point(|entry| entry.path.file_name() < path.file_name())
+    }
+
+    /// The entries before that of this file, the latest first. Names that hold no time do not tell,
+    /// and the files' own times then do.
+    pub fn before(&self, path: &Path) -> Box<dyn Iterator<Item = &Entry> + '_> {
+        let place = self.position(path);
+        let name = self.entries.get(place).and_then(Entry::name);
+        if name.is_none_or(|name| name.local_time.is_some()) {
+            return Box::new(self.entries[..place].iter().rev());
+        }
+        let written = |path: &Path| {
+            path.metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+        };
+        let by_age = self.by_age.get_or_init(|| {
+            let mut ages: Vec<_> = self
+                .entries
+                .iter()
+                .map(|entry| written(&entry.path))
+                .zip(0..)
+                .collect();
+            ages.sort();
+            ages
+        });
+        let own = written(path);
+        let older = &by_age[..by_age.partition_point(|(time, _)| *time <= own)];
+        Box::new(older.iter().rev().map(|(_, place)| &self.entries[*place]))
     }
 
     /// The files that a session was in before it went on in this one, the oldest first.

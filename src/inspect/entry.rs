@@ -9,7 +9,7 @@ use super::load::{self, Reading};
 use crate::agents::{Agent, FileName};
 use crate::diagnosis::ComparedSettings;
 use crate::jsonl::{self, LogFile};
-use crate::model::{Body, Client, Header, Record, Source};
+use crate::model::{Body, Client, Detail, Header, Record, Source};
 use crate::util::time::Time;
 
 /// A file that may be a session's log.
@@ -134,7 +134,9 @@ impl Entry {
         let is_plain = (!jsonl::is_compressed(&self.path) && file.ends_with_a_line()?)
             || file.is_seekable()?;
         let found = if is_plain {
-            file.last_record(end_of)?
+            file.last_record(|record| {
+                (record.mark.at.is_some() || record.detail == Detail::Items).then(|| end_of(record))
+            })?
         } else {
             None
         };

@@ -60,6 +60,7 @@ impl Follower {
             Ok(has_news) => has_news,
             Err(_) => self.relocate(),
         };
+        load::add_presence(&mut self.log, self.files.reading);
         let is_at_work = |child: &Log| child.session.own_turn().is_none_or(|turn| turn.is_open());
         self.files.read_children(&mut self.log, &is_at_work) || has_news
     }
@@ -71,10 +72,7 @@ impl Follower {
             return;
         };
         let agent = self.files.reading.agent;
-        let home = agent.home_of_log(path);
-        let mut folders = home
-            .map(|home| agent.recent_folders(home, Time::now()))
-            .unwrap_or_default();
+        let mut folders = agent.folders_of_children(path, Time::now());
         folders.extend(
             path.parent()
                 .map(Path::to_owned)

@@ -25,7 +25,9 @@ impl Lineage {
         let since = oldest.and_then(uuid::time_in_id).unwrap_or(0);
         let is_candidate = |place: &usize| {
             let entry = &entries[*place];
-            entry.name().is_some() && !entry.is_superseded && birth(entry) >= since
+            entry.name().is_some_and(|name| name.may_be_a_child)
+                && !entry.is_superseded
+                && birth(entry) >= since
         };
         let candidates: Vec<_> = (0..entries.len()).filter(is_candidate).collect();
         let links = parallel::map(&candidates, parallel::GLANCES, |place| {

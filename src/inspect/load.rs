@@ -115,6 +115,7 @@ pub fn load(
         window = if wider < end / 2 { wider } else { u64::MAX };
     };
     log.path = Some(path.to_owned());
+    add_presence(&mut log, reading);
     if log
         .session
         .own_turn()
@@ -128,6 +129,19 @@ pub fn load(
         );
     }
     Ok(log)
+}
+
+/// Tells the fold what the agent says of the session outside its log.
+pub(super) fn add_presence(log: &mut Log, reading: Reading) {
+    let is_in_doubt = log.session.own_turn().is_some_and(|turn| turn.is_open());
+    let home = log
+        .path
+        .as_deref()
+        .and_then(|path| reading.agent.home_of_log(path));
+    if let Some((home, header)) = home.zip(log.header()).filter(|_| is_in_doubt) {
+        let presence = reading.agent.presence(home, header);
+        log.session.note_presence(presence);
+    }
 }
 
 fn load_whole(
@@ -267,22 +281,35 @@ impl Head {
         file.find_at_start(HEAD, |record| {
             head.detail = head.detail.max(record.detail);
             match record.body {
-                Body::Header(header) if head.header.is_none() => head.header = Some(*header),
+                Body::Header(header)
+                    if head.header.as_ref().is_none_or(|known| known.is_partial) =>
+                {
+                    head.header = Some(*header)
+                }
                 Body::Settings(settings) => head.settings = Some(settings),
                 _ => {}
             }
             // A log of bare items has no settings to wait for.
-            (head.settings.is_some() || record.detail == Detail::Items).then_some(())
+            let is_whole = head.header.as_ref().is_none_or(|header| !header.is_partial);
+            ((head.settings.is_some() && is_whole) || record.detail == Detail::Items).then_some(())
         })?;
         Ok(head)
     }
 }
 
-/// The file's first record, if that is a header.
+/// The file's header, if that comes before any record of a turn.
 pub fn read_header(file: &LogFile) -> Result<Option<Header>> {
-    let first = file.find_at_start(0, |record| match record.body {
-        Body::Header(header) => Some(Some(*header)),
-        _ => Some(None),
+    let mut header = None;
+    file.find_at_start(HEAD, |record| {
+        match record.body {
+            Body::Header(found) => header = Some(*found),
+            Body::Other | Body::Title(_) => return None,
+            _ => {}
+        }
+        header
+            .as_ref()
+            .is_none_or(|header| !header.is_partial)
+            .then_some(())
     })?;
-    Ok(first.flatten())
+    Ok(header)
 }

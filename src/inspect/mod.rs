@@ -12,6 +12,7 @@ mod monitor;
 pub mod output_file;
 mod pace;
 mod predecessor;
+pub mod recognise;
 pub mod result_file;
 mod runs;
 pub mod scan;

@@ -15,17 +15,15 @@ impl Inspector {
     pub fn compare(&self, verdict: &mut Verdict, path: Option<&Path>) {
         if let Some(path) = path.filter(|path| self.agent().home_of_log(path).is_some()) {
             let catalog = self.catalog_around(path);
-            self.compare_among(verdict, &catalog.entries[..catalog.position(path)]);
+            self.compare_among(verdict, catalog.before(path));
         }
     }
 
-    /// Fills in `changes`. `earlier` are the entries of the session's home that come before its own.
-    pub(super) fn compare_among(&self, verdict: &mut Verdict, earlier: &[Entry]) {
+    /// Fills in `changes`. `earlier` are the entries of the session's home that come before its own, the latest first.
+    fn compare_among<'a>(&self, verdict: &mut Verdict, earlier: impl Iterator<Item = &'a Entry>) {
         let now = &verdict.session;
         let mut chosen = None;
         for entry in earlier
-            .iter()
-            .rev()
             .take(MOST_PREDECESSORS)
             .filter(|entry| is_comparable(entry, now))
         {

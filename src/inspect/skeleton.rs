@@ -10,7 +10,7 @@ use super::family::Children;
 use super::{Inspection, Inspector, Observer, Target, load, output_file};
 use crate::agents::SkeletonWriter;
 use crate::diagnosis::Log;
-use crate::model::{Body, Record};
+use crate::model::{Body, Presence, Record};
 use crate::os::parallel;
 use crate::session::Session;
 
@@ -60,12 +60,17 @@ impl Observer for Collector {
         if matches!(record.body, Body::Header(_))
             && record.mark.line.is_some()
             && kept.header.is_none()
+            && !text.is_empty()
         {
             kept.header = Some(text);
             return;
         }
         kept.has_settings |= matches!(record.body, Body::Settings(_));
         kept.has_turn_start |= matches!(record.body, Body::TurnStarted { .. });
+        // One line of a log may hold several records, or none that a skeleton needs.
+        if text.is_empty() {
+            return;
+        }
         kept.recent.push_back(Line {
             offset: record.mark.offset,
             milestone: milestone(&record.body),
@@ -161,6 +166,15 @@ impl Collector {
             .collect();
         older.sort_by_key(|line| line.offset);
         lines.extend(older.into_iter().chain(kept.recent).map(|line| line.text));
+        let turn = session.own_turn();
+        let presence = turn.and_then(|turn| {
+            Some(Presence {
+                state: turn.busy?,
+                since: turn.last_at?,
+            })
+        });
+        lines.extend(presence.and_then(|presence| self.writer.presence_line(presence)));
+        lines.retain(|line| !line.is_empty());
         output_file::write(path, |file| {
             for line in &lines {
                 writeln!(file, "{line}")?;

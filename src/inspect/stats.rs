@@ -8,7 +8,7 @@ use super::timeline::{Drawing, Turns, horizon_of};
 use super::{Inspector, Observer};
 use crate::contract::stats::{CostlyCommand, CostlyHang, Failures, Stats, VersionRate};
 use crate::contract::timeline::{Category, TurnTimeline};
-use crate::contract::{HangPoint, SCHEMA, Verdict, WaitEnd};
+use crate::contract::{AgentId, HangPoint, SCHEMA, Verdict, WaitEnd};
 use crate::diagnosis::{Advisor, Evidence, Log, Writer, failure_of_last_turn};
 use crate::model::{Body, FailureKind, Record};
 use crate::session::{Awaited, Horizon, Session, Span};
@@ -121,9 +121,9 @@ impl Lister for Accountant<'_> {
                     && self.is_in_time(point.since, point.waited_seconds)
             })
             .collect();
-        let version = verdict.session.codex_version.clone();
+        let version = verdict.session.version().map(str::to_owned);
         stats.versions.push(rate(
-            self.inspector.agent().name(),
+            verdict.session.agent,
             version,
             stats.turns,
             hangs.len() as u64,
@@ -210,7 +210,7 @@ fn commands_of(turns: &[TurnTimeline]) -> HashMap<&str, (f64, u64, u64)> {
     commands
 }
 
-fn rate(agent: &'static str, version: Option<String>, turns: u64, stalls: u64) -> VersionRate {
+fn rate(agent: AgentId, version: Option<String>, turns: u64, stalls: u64) -> VersionRate {
     VersionRate {
         agent,
         version,

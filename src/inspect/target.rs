@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 
-use super::{Catalog, Inspector, load};
+use super::{Catalog, Inspector, Reading, load};
 use crate::agents::Agent;
 use crate::contract::{Status, Verdict};
 use crate::diagnosis::{Evidence, Live, Startup, Writer, diagnose_unlogged, outcome};
 use crate::os::Activity;
 use crate::os::parallel;
 use crate::say;
+use crate::session::StallLimits;
 use crate::util::sentence::{Count, Id, Sentence};
 use crate::util::time::Time;
 
@@ -102,6 +103,17 @@ pub fn absolute(path: &Path) -> Result<PathBuf> {
 }
 
 impl Inspector {
+    /// Whether an agent of this home is starting, or a run of it was saved that has no log.
+    pub fn knows_of_unlogged(agent: &'static dyn Agent, home: &Path) -> bool {
+        let inspector = Self::new(Reading::new(agent, StallLimits::Usual));
+        inspector.state.saved_without_log(home).is_some()
+            || inspector
+                .processes
+                .without_log(home)
+                .iter()
+                .any(|live| agent.is_headless(&live.agent))
+    }
+
     pub fn find(&self, target: &Target) -> Result<Found> {
         match target {
             Target::Stream(pipe) => Ok(Found::Stream(pipe.clone())),

@@ -80,7 +80,9 @@ impl WatchedSession {
 
     /// Reads what is new in its files, and asks for a look if its turn or its writer has ended.
     pub fn read(&mut self, pauses: &[Pause]) {
-        if self.follower.refresh(&mut ()) {
+        let busy = |follower: &Follower| follower.log.session.own_turn().map(|turn| turn.busy);
+        let was_busy = busy(&self.follower);
+        if self.follower.refresh(&mut ()) || busy(&self.follower) != was_busy {
             let by_file = diagnose(
                 &self.follower.log,
                 &self.evidence(Writer::Alive(None), pauses),

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -20,7 +20,9 @@ pub struct ProcessSnapshot {
     table: OnceLock<Vec<Process>>,
     /// The processes whose details have been read, by id.
     details: Mutex<HashMap<u32, Process>>,
-    written_by_agent: OnceLock<WrittenFiles>,
+    written_by_agent: OnceLock<Arc<WrittenFiles>>,
+    /// For an agent that keeps no log open: the logs that its processes work on, by home.
+    claimed: Mutex<HashMap<PathBuf, Arc<WrittenFiles>>>,
     written_by_others: OnceLock<WrittenFiles>,
 }
 
@@ -31,6 +33,7 @@ impl ProcessSnapshot {
             table: OnceLock::new(),
             details: Mutex::default(),
             written_by_agent: OnceLock::new(),
+            claimed: Mutex::default(),
             written_by_others: OnceLock::new(),
         }
     }
@@ -66,15 +69,60 @@ impl ProcessSnapshot {
         )
     }
 
-    fn written_by_agent(&self) -> &WrittenFiles {
-        self.written_by_agent
-            .get_or_init(|| self.written_by(|process| self.agent.is_own_process(process)))
+    /// The logs that the agent's processes work on. No home but this one is read to find them.
+    fn written_by_agent(&self, home: Option<&Path>) -> Arc<WrittenFiles> {
+        let Some(claims) = self.agent.claims() else {
+            let ask = || Arc::new(self.written_by(|process| self.agent.is_own_process(process)));
+            return self.written_by_agent.get_or_init(ask).clone();
+        };
+        let Some(home) = home else {
+            return Arc::default();
+        };
+        let find = || {
+            let mut all = self.detailed(
+                self.table()
+                    .iter()
+                    .filter(|process| self.agent.is_own_process(process)),
+            );
+            let denied = all
+                .iter()
+                .filter(|process| process.environment.is_none())
+                .map(|process| process.pid)
+                .collect();
+            all.retain(|process| self.uses_home(process, home));
+            let file = |(pid, path): (u32, PathBuf)| WrittenFile {
+                pid,
+                reachable_at: path.clone(),
+                path,
+            };
+            Arc::new(WrittenFiles {
+                files: claims(home, &all).into_iter().map(file).collect(),
+                denied,
+            })
+        };
+        self.claimed
+            .lock()
+            .entry(home.to_owned())
+            .or_insert_with(find)
+            .clone()
+    }
+
+    fn written_near(&self, log: &Path) -> Arc<WrittenFiles> {
+        self.written_by_agent(self.agent.home_of_log(log))
+    }
+
+    fn uses_home(&self, process: &Process, home: &Path) -> bool {
+        let own = self.agent.home_of_process(process);
+        own.is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
     }
 
     /// What programs of other names write, on a system where it is cheap to ask them all.
     fn written_by_others(&self) -> &WrittenFiles {
-        let is_asked =
-            |process: &Process| os::CAN_ASK_EVERY_PROCESS && !self.agent.is_own_process(process);
+        let is_asked = |process: &Process| {
+            os::CAN_ASK_EVERY_PROCESS
+                && self.agent.claims().is_none()
+                && !self.agent.is_own_process(process)
+        };
         self.written_by_others
             .get_or_init(|| self.written_by(is_asked))
     }
@@ -96,12 +144,12 @@ impl ProcessSnapshot {
 
     /// The agent's process that has a log open.
     pub fn agent_holding(&self, path: &Path) -> Option<Process> {
-        self.holder(path, self.written_by_agent())
+        self.holder(path, &self.written_near(path))
     }
 
     /// The id of the process that holds a file open for writing.
     pub fn holder_pid(&self, path: &Path) -> Option<u32> {
-        Self::pid_holding(path, self.written_by_agent())
+        Self::pid_holding(path, &self.written_near(path))
             .or_else(|| Self::pid_holding(path, self.written_by_others()))
     }
 
@@ -109,7 +157,8 @@ impl ProcessSnapshot {
     pub fn open_logs(&self, home: &Path) -> Vec<PathBuf> {
         let mut is_the_home = HashMap::new();
         let mut logs = Vec::new();
-        for file in &self.written_by_agent().files {
+        let written = self.written_by_agent(Some(home));
+        for file in &written.files {
             let Some(own) = self.agent.home_of_log(&file.path) else {
                 continue;
             };
@@ -124,8 +173,8 @@ impl ProcessSnapshot {
     }
 
     /// How many of the agent's processes this user may not look into.
-    pub fn hidden(&self) -> usize {
-        self.written_by_agent()
+    pub fn hidden(&self, home: &Path) -> usize {
+        self.written_by_agent(Some(home))
             .denied
             .iter()
             .filter(|pid| os::is_alive(**pid))
@@ -163,16 +212,16 @@ impl ProcessSnapshot {
                     .last_at
                     .is_none_or(|last| process.started <= last + os::START_TIME_GRAIN * 2)
         };
-        match self.holder(path, self.written_by_agent()) {
-            Some(holder) if could_have_written(&holder) => {
-                Writer::Alive(Some(Box::new(self.live(holder, Some(log)))))
-            }
+        match self.holder(path, &self.written_near(path)) {
+            Some(holder) if could_have_written(&holder) => Writer::Alive(Some(Box::new(
+                self.live(holder, Some(log), &self.written_near(path)),
+            ))),
             Some(holder) if self.agent.opens_old_sessions(&holder) => Writer::Replaced,
             Some(_) => Writer::Alive(None),
             None if search == WriterSearch::AgentOnly => Writer::Gone,
             None if self.holder(path, self.written_by_others()).is_some() => Writer::Alive(None),
             None => {
-                let denied = &self.written_by_agent().denied;
+                let denied = &self.written_near(path).denied;
                 let mut hidden = self
                     .table()
                     .iter()
@@ -187,26 +236,26 @@ impl ProcessSnapshot {
     }
 
     /// The logs that a process of the agent's holds open.
-    fn logs_of(&self, pid: u32) -> impl Iterator<Item = &Path> {
-        let files = self
-            .written_by_agent()
-            .files
-            .iter()
-            .filter(move |file| file.pid == pid);
+    fn logs_of<'a>(
+        &'a self,
+        pid: u32,
+        written: &'a WrittenFiles,
+    ) -> impl Iterator<Item = &'a Path> {
+        let files = written.files.iter().filter(move |file| file.pid == pid);
         files
             .map(|file| file.path.as_path())
             .filter(|path| self.agent.read_name(path).is_some())
     }
 
     /// An agent's process with all that runs for it.
-    fn live(&self, agent: Process, log: Option<&Log>) -> Live {
+    fn live(&self, agent: Process, log: Option<&Log>, written: &WrittenFiles) -> Live {
         let family: Vec<_> = log.iter().flat_map(|log| log.family()).collect();
         let is_of_family = |file: &Path| {
             family
                 .iter()
                 .any(|log| log.path.as_deref().and_then(Path::file_name) == file.file_name())
         };
-        let is_shared = !self.logs_of(agent.pid).all(is_of_family);
+        let is_shared = !self.logs_of(agent.pid, written).all(is_of_family);
 
         let descendants: Vec<u32> = os::with_descendants(&agent, self.table())
             .iter()
@@ -215,12 +264,7 @@ impl ProcessSnapshot {
         let is_younger =
             |process: &&Process| process.pid != agent.pid && process.started >= agent.started;
         // Another process of the agent's has many threads to read, and is nothing that a command left.
-        let strangers: Vec<_> = self
-            .written_by_agent()
-            .files
-            .iter()
-            .map(|file| file.pid)
-            .collect();
+        let strangers: Vec<_> = written.files.iter().map(|file| file.pid).collect();
         let may_belong = |process: &&Process| {
             descendants.contains(&process.pid) || !strangers.contains(&process.pid)
         };
@@ -251,9 +295,10 @@ impl ProcessSnapshot {
             .iter()
             .filter(|process| agent.is_own_process(process))
             .collect();
+        let written = self.written_by_agent(Some(home));
         let holds_no_log = |process: &&Process| {
-            self.logs_of(process.pid).next().is_none()
-                && !self.written_by_agent().denied.contains(&process.pid)
+            self.logs_of(process.pid, &written).next().is_none()
+                && !written.denied.contains(&process.pid)
         };
         let candidates = self.detailed(all.iter().copied().filter(holds_no_log));
         // A wrapper script of the same name, or a sandbox's helper, is not the one that would hold it.
@@ -271,16 +316,12 @@ impl ProcessSnapshot {
                     .iter()
                     .any(|other| agent.client_of(other) == agent.client_of(process))
         };
-        let is_wanted = |process: &&Process| {
-            agent
-                .home_of_process(process)
-                .is_some_and(|own| same_file::is_same_file(own, home).unwrap_or(false))
-                && !is_go_between(process)
-        };
+        let is_wanted =
+            |process: &&Process| self.uses_home(process, home) && !is_go_between(process);
         let mut found: Vec<_> = candidates
             .iter()
             .filter(is_wanted)
-            .map(|process| self.live(process.clone(), None))
+            .map(|process| self.live(process.clone(), None, &written))
             .collect();
         found.sort_by_key(|live| std::cmp::Reverse(live.agent.started));
         found

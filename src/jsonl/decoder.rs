@@ -13,6 +13,9 @@ pub type Sink<'s> = dyn FnMut(Record<'_>) + 's;
 pub trait Format: Debug + Sync {
     fn log_name(&self) -> LogName;
 
+    /// Whether the first bytes of a file look like one of these logs.
+    fn recognises(&self, start: &[u8]) -> bool;
+
     /// A decoder for one pass over one file.
     fn decoder(&self) -> Box<dyn Decoder>;
 

@@ -138,15 +138,15 @@ impl LogFile {
         Ok(found)
     }
 
-    /// What `find` makes of the last record. It reads back in growing steps until there is one.
-    pub fn last_record<T>(&self, find: impl Fn(Record<'_>) -> T) -> Result<Option<T>> {
+    /// What `find` makes of the last record that it makes anything of. It reads back in growing steps until there is one.
+    pub fn last_record<T>(&self, find: impl Fn(Record<'_>) -> Option<T>) -> Result<Option<T>> {
         let mut end = self.len;
         let mut step = 2;
         while end > 0 {
             let start = self.line_start(end.saturating_sub(step))?;
             let mut found = None;
             self.read_to(end, &mut self.reader(start), &mut |record| {
-                found = Some(find(record))
+                found = find(record).or(found.take())
             })?;
             if found.is_some() {
                 return Ok(found);
@@ -184,16 +184,15 @@ impl LogFile {
     fn settings_around(&self, offset: u64) -> Result<Option<Arc<Settings>>> {
         let start = self.line_start(offset)?;
         let settings = |record: Record<'_>| match record.body {
-            Body::Settings(settings) => Some(Some(settings)),
-            _ => Some(None),
+            Body::Settings(settings) => Some(settings),
+            _ => None,
         };
-        let first = find_first(
+        find_first(
             self.part(start..self.len),
             &mut self.reader(start),
             start,
             settings,
-        );
-        Ok(first?.flatten())
+        )
     }
 
     fn map(&self, offset: u64, length: usize) -> Result<os::Map> {

@@ -53,6 +53,8 @@ pub struct Reader {
     /// What the input is instead of a log, going by its first line that is no record.
     other_format: Option<&'static str>,
     is_recoded: bool,
+    /// Whether each record begins with its `timestamp`, so that a count of those finds a second one.
+    opens_with_the_time: bool,
 }
 
 impl Reader {
@@ -71,6 +73,7 @@ impl Reader {
             cut_lines: 0,
             other_format: None,
             is_recoded: false,
+            opens_with_the_time: format.opening().needle().starts_with(br#"{"timestamp""#),
         }
     }
 
@@ -179,7 +182,8 @@ impl Reader {
     /// Whether no second record begins within the line. Quotes inside strings are escaped, so a
     /// second opening is structure: a write that was tried again, or nested JSON.
     fn opens_once(&self, line: &[u8], searched: Line) -> bool {
-        searched.possible_timestamps <= 1 || self.format.opening().find(&line[1..]).is_none()
+        (searched.possible_timestamps <= 1 && self.opens_with_the_time)
+            || self.format.opening().find(&line[1..]).is_none()
     }
 
     /// Reads a line that is in another spelling, or is damaged.

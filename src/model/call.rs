@@ -88,6 +88,8 @@ pub enum Action {
     Ask,
     /// Starts a sub-agent, or gives one more to do.
     Delegate,
+    /// Starts a sub-agent and waits for it, unless that goes on in the background.
+    RunAgent,
     /// Waits for the named sub-agents, or for any if it names none.
     AwaitAgents(Vec<String>),
     /// Tells the named sub-agents to stop, and waits until they have.

@@ -1,6 +1,6 @@
 //! What a headless agent has said on its standard streams, and never writes to its log.
 
-use super::{Failure, HookEvent, Settings};
+use super::{Failure, HookEvent, Presence, Settings};
 use crate::util::time::Time;
 
 /// The state of a run, as far as the agent's own output shows it.
@@ -9,6 +9,10 @@ pub struct Console {
     pub session_id: Option<String>,
     /// The settings that it has announced, which are all there is to go by without a log.
     pub announced: Settings,
+    /// The tools that it has said the model is offered.
+    pub tools: Option<Vec<String>>,
+    /// How it stands, where its log may not show that.
+    pub presence: Option<Presence>,
     /// The hooks that have started and not ended, each with its start.
     pub running_hooks: Vec<(HookEvent, Time)>,
     /// The first hooks that have ended, in order.

@@ -25,6 +25,8 @@ pub struct Header {
     pub own_history_from: Option<u64>,
     /// Whether this version writes a call only together with its output.
     pub writes_calls_late: bool,
+    /// Whether a later header will say more, once the first prompt is written.
+    pub is_partial: bool,
     /// Whether the file is a skeleton that `hangpoint report` wrote.
     pub is_skeleton: bool,
 }

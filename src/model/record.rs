@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Call, Failure, Finished, Header, Output, Printed, Settings, Usage};
+use super::{Call, Failure, Finished, Handle, Header, Output, Presence, Printed, Settings, Usage};
 use crate::util::json::Json;
 use crate::util::time::Time;
 
@@ -103,6 +103,15 @@ pub enum Body<'a> {
     Usage(Usage),
     /// The context has been compacted.
     Compacted,
+    /// What follows belongs to a response of which some calls already have their outputs.
+    ResponseGoesOn,
+    /// A request has failed or was cut off, and is made again.
+    Retry,
+    /// Work that went on in the background has ended.
+    WorkEnded(Handle),
+    Presence(Presence),
+    /// The name that the session was given.
+    Title(Cow<'a, str>),
     /// A record that says nothing about waiting.
     Other,
 }
@@ -130,6 +139,8 @@ pub enum Review {
 pub enum Phase {
     Commentary,
     FinalAnswer,
+    /// An answer that ends the turn unless more follows, in a log that may not mark that end.
+    Closing,
 }
 
 /// What a message in the user's role is.

@@ -1,7 +1,5 @@
 //! The settings in force for a turn.
 
-use super::Role;
-
 /// The folder, the model and the policies of a turn. Each is unknown where the log does not say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -53,6 +51,10 @@ pub enum ApprovalPolicy {
     WhenNeeded,
     /// For everything but known readers.
     Always,
+    /// For any change that no rule allows. Nothing in a call shows whether one does.
+    ForChanges,
+    /// The same, but never for an edit.
+    ForCommands,
 }
 
 /// Who decides on an approval.
@@ -72,20 +74,17 @@ impl Settings {
         self.approval_policy.as_ref().map(|named| named.meaning)
     }
 
-    /// The role with the most rights that has none which these settings lack.
-    pub fn widest_role(&self) -> Role {
-        match self.sandbox() {
-            // Under that policy, whatever writes needs an approval.
-            _ if self.approval_policy() == Some(ApprovalPolicy::Always) => Role::Reviewer,
-            Some(Sandbox::FullAccess) => Role::Builder,
-            Some(Sandbox::WorkspaceWrite) if !self.spares_its_folder => Role::Editor,
-            _ => Role::Reviewer,
-        }
-    }
-
     /// Whether the agent may ask for approvals. An unknown policy counts as yes.
     pub fn may_ask(&self) -> bool {
         self.approval_policy() != Some(ApprovalPolicy::Never)
+    }
+
+    /// Whether any call may have waited for an approval without the log showing it.
+    pub fn asks_unannounced(&self) -> bool {
+        matches!(
+            self.approval_policy(),
+            Some(ApprovalPolicy::ForChanges | ApprovalPolicy::ForCommands)
+        )
     }
 
     /// Whether commands run in the agent's own sandbox.

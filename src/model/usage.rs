@@ -70,9 +70,23 @@ pub enum FailureKind {
     BadRequest,
 }
 
+impl FailureKind {
+    /// The kind of error that an HTTP status shows.
+    pub fn of_status(status: u16) -> Option<Self> {
+        Some(match status {
+            401 | 403 => Self::Login,
+            402 => Self::EmptyBalance,
+            408 | 429 | 500..=599 => Self::Passing,
+            400..=499 => Self::BadRequest,
+            _ => return None,
+        })
+    }
+}
+
 /// A time as an error message gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reset {
+    At(Time),
     /// This long after the error.
     After(Duration),
     /// In the time zone of the agent's machine. With no date, it is on the day of the error.

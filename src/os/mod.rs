@@ -71,6 +71,26 @@ pub fn system_config_folder(on_unix: &str, on_windows: &str) -> PathBuf {
     }
 }
 
+/// The folder of an administrator's settings: below `/etc`, or where the system keeps applications' files.
+pub fn managed_folder(on_linux: &str, elsewhere: &str) -> PathBuf {
+    if IS_WINDOWS {
+        PathBuf::from(std::env::var_os("ProgramFiles").unwrap_or(r"C:\Program Files".into()))
+            .join(elsewhere)
+    } else if cfg!(target_os = "macos") {
+        PathBuf::from("/Library/Application Support").join(elsewhere)
+    } else {
+        PathBuf::from("/etc").join(on_linux)
+    }
+}
+
+/// Whether this process runs as Unix's root.
+pub fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::getuid().is_root();
+    #[cfg(not(unix))]
+    false
+}
+
 /// How long the end of a tree may take before what is left is reported.
 const SWEEP_LIMIT: Duration = Duration::from_secs(1);
 

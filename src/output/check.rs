@@ -6,29 +6,35 @@ use crate::contract::check::{Check, Claim, Standing};
 
 pub fn render(check: &Check, width: usize) -> Page {
     let mut page = Page::new(width);
+    let name = check.agent.name();
     let version = check
         .codex_version
         .as_deref()
+        .or(check.claude_version.as_deref())
         .unwrap_or("of unknown version");
     match (check.accepted, check.passed) {
         (true, Some(_)) => page.wrapped(
             (GOOD, "Passed: "),
             BOLD,
-            &format!("Codex {version} behaves as the roles assume, and is accepted"),
+            &format!("{name} {version} behaves as the roles assume, and is accepted"),
         ),
         (true, None) => page.wrapped(
             (GOOD, "Accepted: "),
             BOLD,
-            &format!("Codex {version}, without a rehearsal"),
+            &format!("{name} {version}, without a rehearsal"),
         ),
         (false, _) => page.wrapped(
             (BAD, "Failed: "),
             BOLD,
-            &format!("Codex {version} is not accepted"),
+            &format!("{name} {version} is not accepted"),
         ),
     }
     page.gap();
-    page.field("Codex", &check.codex_path);
+    let path = check.codex_path.as_deref().or(check.claude_path.as_deref());
+    page.field(
+        name.split(' ').next().unwrap_or(name),
+        path.unwrap_or_default(),
+    );
     page.field(
         "Before",
         &check.accepted_version.as_ref().map_or_else(
@@ -48,7 +54,10 @@ pub fn render(check: &Check, width: usize) -> Page {
                 Standing::Failed => (BAD, "  FAILED    "),
                 Standing::Untested => (DIM, "  untested  "),
             };
-            page.line(&[standing, (PLAIN, claim(proof.claim))]);
+            page.line(&[
+                standing,
+                (PLAIN, &claim(proof.claim).replace("the agent", name)),
+            ]);
             proof
                 .why
                 .iter()
@@ -85,6 +94,6 @@ fn claim(claim: Claim) -> &'static str {
         Claim::NeedsNoApproval => "no approval is awaited",
         Claim::HooksReturn => "hooks return",
         Claim::McpServersStart => "MCP servers start",
-        Claim::Exits => "Codex exits",
+        Claim::Exits => "the agent exits",
     }
 }

@@ -80,8 +80,14 @@ fn environment(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     writeln!(f, "### Environment\n")?;
     writeln!(
         f,
-        "- **Codex version:** {}, client {}",
-        code(&session.codex_version),
+        "- **{} version:** {}, client {}",
+        session.agent.name(),
+        code(
+            &session
+                .codex_version
+                .clone()
+                .or(session.claude_version.clone())
+        ),
         code(&session.originator)
     )?;
     writeln!(f, "- **Model:** {}", code(&session.model))?;

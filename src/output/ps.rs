@@ -6,7 +6,7 @@ use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
 use super::status_line;
 use super::table::{self, Column, TableRow};
 use super::words::{UNKNOWN, clock, short_id, span};
-use crate::contract::{Kind, Status, Verdict};
+use crate::contract::{AgentId, Kind, Status, Verdict};
 use crate::model::Client;
 use crate::util::sentence::{Count, excerpt};
 use crate::util::time::Time;
@@ -123,7 +123,10 @@ fn row(verdict: &Verdict, now: Time, room: usize) -> TableRow<8> {
 }
 
 fn client(verdict: &Verdict) -> String {
+    let is_claude = verdict.session.agent == AgentId::Claude;
     match verdict.live.as_ref().map(|live| live.client) {
+        Some(Client::Headless) if is_claude => "claude -p".to_owned(),
+        Some(Client::Terminal) if is_claude => "claude".to_owned(),
         Some(Client::Headless) => "exec".to_owned(),
         Some(Client::Terminal) => "tui".to_owned(),
         _ => verdict

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::page::{BOLD, DIM, PLAIN, Page, clip, style_of};
 use super::table::{self, Column, TableRow};
 use super::words::{UNKNOWN, short_id, span};
-use crate::contract::{HangPoint, Kind, Status, Verdict};
+use crate::contract::{AgentId, HangPoint, Kind, Status, Verdict};
 use crate::inspect::scan::Scan;
 use crate::util::sentence::Count;
 use crate::util::time::Time;
@@ -21,6 +21,7 @@ const COLUMNS: [Column; 7] = [
     Column("WHAT", 0),
 ];
 const STATUS_COLUMN: usize = 2;
+const VERSION_COLUMN: usize = 5;
 
 /// What the table and the summary show of a verdict.
 pub struct ScanRow {
@@ -29,6 +30,7 @@ pub struct ScanRow {
     status: Status,
     kind: Option<Kind>,
     waited_seconds: Option<f64>,
+    agent: AgentId,
     version: Option<String>,
     what: String,
     went_wrong: bool,
@@ -75,15 +77,12 @@ impl ScanRow {
         };
         Self {
             last_at: verdict.session.last_record_at,
+            agent: verdict.session.agent,
             id: short_id(&verdict.session),
             status: verdict.status,
             kind: point.map(|point| point.kind),
             waited_seconds: point.and_then(|point| point.waited_seconds),
-            version: verdict
-                .session
-                .codex_version
-                .as_deref()
-                .map(|version| clip(version, 24)),
+            version: verdict.session.version().map(|version| clip(version, 24)),
             what: clip(&what, width),
             went_wrong: verdict.went_wrong(),
         }
@@ -130,15 +129,17 @@ pub fn render(scan: &Scan<ScanRow>, scope: Scope, width: usize) -> Page {
             .iter()
             .map(|row| row.cells(&this_year))
             .collect();
-        table::draw(&mut page, &COLUMNS, &rows);
+        let mut columns = COLUMNS;
+        columns[VERSION_COLUMN].0 = headings(scan).0;
+        table::draw(&mut page, &columns, &rows);
         page.gap();
     }
     summary(&mut page, scan);
     if !scan.listed.is_empty() {
         let home = if scope == Scope::NamedPaths {
-            "--codex-home PATH "
+            format!("--{}-home PATH ", scan.listed[0].agent.word())
         } else {
-            ""
+            String::new()
         };
         page.line(&[(
             DIM,
@@ -146,6 +147,18 @@ pub fn render(scan: &Scan<ScanRow>, scope: Scope, width: usize) -> Page {
         )]);
     }
     page
+}
+
+/// The heading of the versions' column, and that of their tally.
+fn headings(scan: &Scan<ScanRow>) -> (&'static str, &'static str) {
+    let are_all = |agent| scan.listed.iter().all(|row| row.agent == agent);
+    if are_all(AgentId::Codex) {
+        ("CODEX", "By Codex")
+    } else if are_all(AgentId::Claude) {
+        ("CLAUDE", "By Claude")
+    } else {
+        ("VERSION", "Versions")
+    }
 }
 
 fn summary(page: &mut Page, scan: &Scan<ScanRow>) {
@@ -172,7 +185,7 @@ fn summary(page: &mut Page, scan: &Scan<ScanRow>) {
             &tally(troubled().map(|row| row.kind.map_or("failed", Kind::name))),
         );
         page.field(
-            "By Codex",
+            headings(scan).1,
             &tally(troubled().map(|row| row.version.as_deref().unwrap_or("unknown"))),
         );
     }

@@ -125,7 +125,7 @@ fn versions(page: &mut Page, all: &[VersionRate]) {
     for one in &shown {
         let name = format!(
             "{} {}",
-            one.agent,
+            one.agent.name(),
             one.version.as_deref().unwrap_or(UNKNOWN)
         );
         let doubt = if one.has_few_turns {

@@ -60,7 +60,9 @@ fn headline(verdict: &Verdict) -> String {
     match (&verdict.hang_point, &verdict.error, verdict.earlier.len()) {
         (Some(point), ..) => point.summary.to_string(),
         (_, Some(error), _) => error.summary.to_string(),
-        _ if verdict.status != Status::Completed => "Codex left no log of this run".to_owned(),
+        _ if verdict.status != Status::Completed => {
+            format!("{} left no log of this run", verdict.session.agent.name())
+        }
         (.., 0) => "The last turn ended normally".to_owned(),
         (.., 1) => "The last turn ended normally, after an earlier hang".to_owned(),
         (.., count) => format!("The last turn ended normally, after {count} earlier hangs"),
@@ -221,9 +223,8 @@ fn session(page: &mut Page, verdict: &Verdict) {
         &[
             session.id.clone(),
             session
-                .codex_version
-                .as_ref()
-                .map(|version| format!("Codex {version}{client}")),
+                .version()
+                .map(|version| format!("{} {version}{client}", session.agent.name())),
         ],
         "  ",
     );

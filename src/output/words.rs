@@ -32,6 +32,7 @@ pub fn end_of_run(by: EndedBy) -> Option<&'static str> {
 pub fn setting(field: Setting) -> &'static str {
     match field {
         Setting::CodexVersion => "Codex",
+        Setting::ClaudeVersion => "Claude Code",
         Setting::Model => "the model",
         Setting::Sandbox => "the sandbox",
         Setting::ApprovalPolicy => "approval",

@@ -108,11 +108,12 @@ pub fn version(text: &str) -> Shared {
     Shared::checked(text, is_plain_version)
 }
 
-/// One of OpenAI's model names. A deployment's or a fine-tune's name is its owner's.
+/// One of OpenAI's or Anthropic's model names. A deployment's or a fine-tune's name is its owner's.
 pub fn model(text: &str) -> Shared {
-    const WORDS: [&str; 18] = [
-        "codex", "mini", "nano", "max", "pro", "spark", "latest", "preview", "turbo", "chat",
-        "oss", "auto", "review", "astra", "sol", "terra", "luna", "high",
+    const WORDS: [&str; 21] = [
+        "opus", "sonnet", "haiku", "codex", "mini", "nano", "max", "pro", "spark", "latest",
+        "preview", "turbo", "chat", "oss", "auto", "review", "astra", "sol", "terra", "luna",
+        "high",
     ];
     let is_number = |part: &str| {
         part.len() <= 5
@@ -122,8 +123,10 @@ pub fn model(text: &str) -> Shared {
                 .all(|c| c.is_ascii_digit() || ".ob".contains(c))
     };
     let mut parts = text.split('-');
-    let is_family =
-        matches!(parts.next(), Some("gpt" | "codex" | "o1" | "o3" | "o4")) && text.len() <= 40;
+    let is_family = matches!(
+        parts.next(),
+        Some("claude" | "gpt" | "codex" | "o1" | "o3" | "o4")
+    ) && text.len() <= 40;
     if !is_family {
         return Shared::WITHHELD;
     }
@@ -138,7 +141,13 @@ pub fn model(text: &str) -> Shared {
 }
 
 pub fn originator(text: &str) -> Shared {
-    const KNOWN: [&str; 8] = [
+    const KNOWN: [&str; 14] = [
+        "cli",
+        "sdk-cli",
+        "sdk-ts",
+        "sdk-py",
+        "claude-vscode",
+        "claude-desktop",
         "codex_exec",
         "codex_cli_rs",
         "codex-tui",
@@ -162,7 +171,14 @@ pub fn sandbox(text: &str) -> Shared {
 }
 
 pub fn approval_policy(text: &str) -> Shared {
-    const KNOWN: [&str; 6] = [
+    const KNOWN: [&str; 13] = [
+        "default",
+        "manual",
+        "plan",
+        "acceptEdits",
+        "auto",
+        "dontAsk",
+        "bypassPermissions",
         "never",
         "on-request",
         "on-failure",
@@ -178,7 +194,8 @@ pub fn error_code(text: &str) -> Shared {
         api_key_spend_limit_exceeded project_spend_limit_exceeded organization_spend_limit_exceeded \
         rate_limit_exceeded flex_unavailable server_overloaded model_not_found internal_server_error unauthorized \
         bad_request invalid_prompt sandbox_error too_many_denials thread_rollback_failed http_connection_failed \
-        response_stream_connection_failed response_stream_disconnected response_too_many_failed_attempts other";
+        response_stream_connection_failed response_stream_disconnected response_too_many_failed_attempts other \
+        rate_limit billing_error server_error authentication_failed invalid_request max_turns_reached unknown";
     Shared::checked(text, |text| KNOWN.split(' ').any(|code| code == text))
 }
 

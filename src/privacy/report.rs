@@ -5,8 +5,8 @@ use serde::Serialize;
 
 pub use super::run_ending::RunEnding;
 use crate::contract::{
-    self, Cause, Confidence, EndedBy, Kind, Run, SCHEMA, SessionInfo, Setting, Status, StepOutcome,
-    Verdict, WaitEnd,
+    self, AgentId, Cause, Confidence, EndedBy, Kind, Run, SCHEMA, SessionInfo, Setting, Status,
+    StepOutcome, Verdict, WaitEnd,
 };
 use crate::model::{Config, HookEvent, Platform};
 use crate::os::Activity;
@@ -43,7 +43,9 @@ pub struct Report {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Session {
+    pub agent: AgentId,
     pub codex_version: Option<Shared>,
+    pub claude_version: Option<Shared>,
     pub model: Option<Shared>,
     /// Of the session, going by the form of its folder.
     pub platform: Option<&'static str>,
@@ -183,7 +185,7 @@ impl Report {
             ended_by: verdict.run.as_ref().and_then(|run| run.ended_by),
             runs: latest(earlier_runs)
                 .chain(&verdict.run)
-                .flat_map(RunEnding::all_of)
+                .flat_map(|run| RunEnding::all_of(run, verdict.session.agent))
                 .take(MOST)
                 .collect(),
             warnings: sentences(&verdict.warnings),
@@ -240,6 +242,8 @@ impl Session {
     fn new(session: &SessionInfo) -> Self {
         Self {
             codex_version: session.codex_version.as_deref().map(privacy::version),
+            agent: session.agent,
+            claude_version: session.claude_version.as_deref().map(privacy::version),
             model: session.model.as_deref().map(privacy::model),
             platform: session
                 .cwd
@@ -299,7 +303,7 @@ impl HangPoint {
 impl Change {
     fn new(change: &contract::Change) -> Self {
         let allow = match change.field {
-            Setting::CodexVersion => privacy::version,
+            Setting::CodexVersion | Setting::ClaudeVersion => privacy::version,
             Setting::Model => privacy::model,
             Setting::Sandbox => privacy::sandbox,
             Setting::ApprovalPolicy => privacy::approval_policy,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Shared;
-use crate::contract::{EndedBy, Run};
+use crate::contract::{AgentId, EndedBy, Run};
 use crate::say;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -22,7 +22,7 @@ pub struct RunEnding {
 
 impl RunEnding {
     /// The end of each attempt that another followed, and then that of the run.
-    pub fn all_of(run: &Run) -> Vec<Self> {
+    pub fn all_of(run: &Run, agent: AgentId) -> Vec<Self> {
         let followed = run.attempts.iter().take_while(|attempt| {
             attempt.ended_by.is_some()
                 && run
@@ -36,24 +36,37 @@ impl RunEnding {
                 ended_at: attempt.ended_at,
                 summary: Shared::of(&say!(
                     "{} Another attempt followed.",
-                    summary(run, attempt.ended_by, attempt.exit_code)
+                    summary(run, agent, attempt.ended_by, attempt.exit_code)
                 )),
             })
             .collect();
         endings.push(Self {
             ended_by: run.ended_by,
             ended_at: run.ended_at,
-            summary: Shared::of(&summary(run, run.ended_by, run.exit_code)),
+            summary: Shared::of(&summary(run, agent, run.ended_by, run.exit_code)),
         });
         endings
     }
 }
 
-fn summary(run: &Run, ended_by: Option<EndedBy>, exit_code: Option<i32>) -> Sentence {
-    const INTERRUPTED: &str = "hangpoint sent Codex the interrupt and then ended its processes. \
+/// The sentence for an end, with the agent's name in it.
+fn summary(
+    run: &Run,
+    agent: AgentId,
+    ended_by: Option<EndedBy>,
+    exit_code: Option<i32>,
+) -> Sentence {
+    let named = words_for(run, ended_by, exit_code)
+        .as_str()
+        .replace("<agent>", agent.name());
+    Sentence::from_forms(named.clone(), named)
+}
+
+fn words_for(run: &Run, ended_by: Option<EndedBy>, exit_code: Option<i32>) -> Sentence {
+    const INTERRUPTED: &str = "hangpoint sent <agent> the interrupt and then ended its processes. \
         An aborted turn at this time in the log comes from that, and not from a user's Esc.";
-    const KILLED: &str = "hangpoint ended Codex's processes, with no interrupt.";
-    const ENDED_AFTER_THE_TURN: &str = "The turn was over and Codex did not exit, so \
+    const KILLED: &str = "hangpoint ended <agent>'s processes, with no interrupt.";
+    const ENDED_AFTER_THE_TURN: &str = "The turn was over and <agent> did not exit, so \
         hangpoint sent it the interrupt and then ended its processes.";
 
     let Some(ended_by) = ended_by else {
@@ -64,11 +77,11 @@ fn summary(run: &Run, ended_by: Option<EndedBy>, exit_code: Option<i32>) -> Sent
     let (reason, action) = match ended_by {
         EndedBy::Exit => {
             return match exit_code {
-                Some(code) => say!("Codex exited by itself, with code {}.", code),
-                None => say!("Codex exited by itself."),
+                Some(code) => say!("<agent> exited by itself, with code {}.", code),
+                None => say!("<agent> exited by itself."),
             };
         }
-        EndedBy::NotLaunched => return say!("Codex was missing, or the run was refused."),
+        EndedBy::NotLaunched => return say!("<agent> was missing, or the run was refused."),
         EndedBy::Timeout => (
             "The limit on the whole run (`--timeout`) fired.",
             INTERRUPTED,
@@ -96,14 +109,14 @@ fn summary(run: &Run, ended_by: Option<EndedBy>, exit_code: Option<i32>) -> Sent
         ),
         EndedBy::Policy => ("The policy in force was not the role's.", KILLED),
         EndedBy::Version => (
-            "Codex's version or flags were not the expected ones.",
+            "<agent>'s version or flags were not the expected ones.",
             KILLED,
         ),
-        EndedBy::LateInput => ("Input came after Codex had started without it.", KILLED),
+        EndedBy::LateInput => ("Input came after <agent> had started without it.", KILLED),
     };
     // A run has its arguments from the moment of the launch.
     if run.arguments.is_empty() {
-        say!("{} Codex had not been launched yet.", reason)
+        say!("{} <agent> had not been launched yet.", reason)
     } else {
         say!("{} {}", reason, action)
     }

@@ -5,7 +5,57 @@ use crate::model::Action;
 use crate::util::sentence::WITHHELD;
 
 /// The own tools of each agent, with the namespaces that it may put before them.
-const OWN_TOOLS: [&[&str]; 1] = [CODEX];
+const OWN_TOOLS: [&[&str]; 2] = [CODEX, CLAUDE];
+
+const CLAUDE: &[&str] = &[
+    "Agent",
+    "AgentOutputTool",
+    "AskUserQuestion",
+    "Bash",
+    "BashOutput",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
+    "Edit",
+    "EnterPlanMode",
+    "EnterWorktree",
+    "ExitPlanMode",
+    "ExitWorktree",
+    "Glob",
+    "Grep",
+    "KillBash",
+    "KillShell",
+    "LS",
+    "LSP",
+    "ListAgents",
+    "ListMcpResourcesTool",
+    "Monitor",
+    "MultiEdit",
+    "NotebookEdit",
+    "NotebookRead",
+    "PowerShell",
+    "Read",
+    "ReadMcpResourceTool",
+    "ScheduleWakeup",
+    "SendMessage",
+    "Skill",
+    "SlashCommand",
+    "StructuredOutput",
+    "Task",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskOutput",
+    "TaskStop",
+    "TaskUpdate",
+    "TodoRead",
+    "TodoWrite",
+    "ToolSearch",
+    "WebFetch",
+    "WebSearch",
+    "Workflow",
+    "Write",
+];
 
 const CODEX: &[&str] = &[
     // Commands and code
@@ -130,7 +180,9 @@ pub fn whole_tool(name: &str, numbers: &mut Numbers) -> Shared {
 /// Each word of an unknown name becomes a number, as in `mcp__name1__name2_name3`. The record of an
 /// MCP tool's end gives only the end of its name, which so still finds its call.
 pub fn stand_in(name: &str, action: &Action, numbers: &mut Numbers) -> String {
-    if is_own(name) && (*action != Action::Mcp || name.contains("_mcp_")) {
+    if is_own(name)
+        && (*action != Action::Mcp || name.contains("_mcp_") || name.contains("McpResource"))
+    {
         return name.to_owned();
     }
     for prefix in [MCP, "list_mcp_", "read_mcp_"] {

@@ -102,7 +102,10 @@ impl Turn {
         spans.extend(self.unsettled.iter().cloned());
         match self.batch.front() {
             Some(step) => spans.extend(self.call_spans(step, None, horizon)),
-            None => spans.push(self.stage_span(self.awaited_by_stage(horizon), horizon)),
+            None => {
+                let of_stage = || self.stage_span(self.awaited_by_stage(horizon), horizon);
+                spans.push(self.leftover_span(horizon).unwrap_or_else(of_stage));
+            }
         }
         spans
     }
@@ -172,7 +175,7 @@ impl Turn {
         matches!(
             self.stage,
             Stage::Said {
-                phase: None | Some(Phase::FinalAnswer),
+                phase: None | Some(Phase::FinalAnswer | Phase::Closing),
                 ..
             }
         )

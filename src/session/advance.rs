@@ -28,6 +28,12 @@ pub(super) struct Books {
 impl Turn {
     pub(super) fn apply(&mut self, record: &Record<'_>, books: &mut Books) {
         if !self.is_open() {
+            // An agent may say that it exits before it says when it was interrupted.
+            if let (Some(Ending::Aborted { at: None, .. }), Body::TurnAborted { reason, .. }) =
+                (&self.ending, &record.body)
+            {
+                self.abort(*reason, record.mark.at);
+            }
             return;
         }
         let repeat = if self.progress.is_repeating() {
@@ -148,7 +154,23 @@ impl Turn {
                 self.has_reply = true;
                 self.begin_response(Stage::Requested, mark);
             }
-            Body::Header(_) | Body::RolledBack | Body::Running(_) | Body::Other => {}
+            Body::ResponseGoesOn if self.stage == Stage::Answering && !self.is_interrupted() => {
+                self.stage = Stage::Calling
+            }
+            Body::Retry => {
+                self.retries += 1;
+                if matches!(self.stage, Stage::Said { .. }) {
+                    self.stage = Stage::Thinking;
+                }
+            }
+            Body::Header(_)
+            | Body::RolledBack
+            | Body::Running(_)
+            | Body::ResponseGoesOn
+            | Body::WorkEnded(_)
+            | Body::Presence(_)
+            | Body::Title(_)
+            | Body::Other => {}
         }
     }
 
@@ -276,7 +298,7 @@ impl Turn {
             return self.on_more_of_the_response(mark, ledger);
         }
         self.on_reply(Stage::Said { phase, is_empty }, mark, ledger);
-        if phase == Some(Phase::FinalAnswer) {
+        if matches!(phase, Some(Phase::FinalAnswer | Phase::Closing)) {
             self.leave_polling(ledger);
         }
     }
@@ -294,6 +316,7 @@ impl Turn {
     }
 
     fn begin_response(&mut self, stage: Stage, mark: Mark) {
+        self.retries = 0;
         self.finished.clear();
         self.tool_ended_at = None;
         self.approval_review = None;

@@ -7,8 +7,8 @@ use super::ledger::Ledger;
 use super::narrow::{self, Stream};
 use super::{Awaited, CallWait, Horizon, Narrowed, Part, Span, Step, Turn};
 use crate::model::{
-    Action, ApprovalPolicy, Approver, Call, Detail, Finished, Handle, Invocation, Mark, Order,
-    Outcome, Output, Review, Sandbox,
+    Action, ApprovalPolicy, Approver, Busy, Call, Detail, Finished, Handle, Invocation, Mark,
+    Order, Outcome, Output, Review, Sandbox,
 };
 use crate::util::time::{Time, between};
 
@@ -206,7 +206,11 @@ impl Turn {
         // Calls of one response may wait for each other, and so for each other's approvals.
         let steps = self.batch.iter().chain([&wait.step]);
         let mut others = steps.flat_map(|step| &step.call.invocations);
-        let part = match others.find_map(|other| self.approver_of(other)) {
+        let of_policy = self.settings.asks_unannounced().then_some(Approver::Person);
+        let part = match others
+            .find_map(|other| self.approver_of(other))
+            .or(of_policy)
+        {
             Some(by) => Part::Approval { by, own },
             None => {
                 let limit = claims
@@ -223,7 +227,11 @@ impl Turn {
 
     /// Where an invocation stands that has not ended.
     pub(super) fn open_part(&self, invocation: Option<&Invocation>) -> Part {
-        match invocation.and_then(|invocation| self.approver_of(invocation)) {
+        let is_asked = self.busy == Some(Busy::Asking);
+        let by = is_asked
+            .then_some(Approver::Person)
+            .or_else(|| self.approver_of(invocation?));
+        match by {
             Some(by) => Part::Approval { by, own: None },
             None => Part::Tool,
         }
@@ -245,7 +253,11 @@ impl Turn {
                 None,
             ) => settings.may_ask(),
             (Action::Command { .. }, None) => asks_always && !invocation.only_reads(),
-            (Action::Patch, None) => asks_always || (is_read_only && settings.may_ask()),
+            (Action::Patch, None) => {
+                asks_always
+                    || settings.approval_policy() == Some(ApprovalPolicy::ForChanges)
+                    || (is_read_only && settings.may_ask())
+            }
             _ => false,
         };
         needs_approval.then_some(settings.approver)

@@ -15,6 +15,7 @@ mod limits;
 mod narrow;
 mod pairing;
 mod polling;
+mod presence;
 pub mod progress;
 mod provenance;
 mod running;
@@ -54,6 +55,8 @@ pub struct Session {
     pub settings: Option<Arc<Settings>>,
     /// The turn that the session's status goes by.
     pub turn: Option<Turn>,
+    /// The name that the log gives the session.
+    pub title: Option<String>,
     /// The time of the last record.
     pub last_at: Option<Time>,
     /// Whether this agent is known to record the end of each of the model's streams.
@@ -83,6 +86,7 @@ impl Session {
         Self {
             settings: None,
             turn: None,
+            title: None,
             last_at: None,
             records_stream_ends: false,
             has_delegated: false,
@@ -236,6 +240,10 @@ impl Session {
     /// Takes in the next record.
     pub fn apply(&mut self, record: &Record<'_>) {
         self.books.ledger.just_closed.clear();
+        if let Body::Presence(presence) = record.body {
+            return self.note_presence(Some(presence));
+        }
+        self.note_presence(None);
         match &record.body {
             Body::Prompt | Body::Call(_) | Body::Thought => self.has_task = true,
             Body::TurnCompleted {
@@ -255,7 +263,10 @@ impl Session {
                 let delegates = |action: &Action| {
                     matches!(
                         action,
-                        Action::Delegate | Action::AwaitAgents(_) | Action::CloseAgents(_)
+                        Action::Delegate
+                            | Action::RunAgent
+                            | Action::AwaitAgents(_)
+                            | Action::CloseAgents(_)
                     )
                 };
                 self.has_delegated |= call.actions().any(delegates);
@@ -269,6 +280,8 @@ impl Session {
                 Some(Quota::Available) => self.window_resets_at = None,
                 Some(Quota::BalanceEmpty) | None => {}
             },
+            Body::WorkEnded(handle) => self.books.running.note_ended(handle),
+            Body::Title(title) => self.title = Some(title.to_string()),
             Body::RolledBack => self.take_back(),
             _ => {}
         }
@@ -277,7 +290,12 @@ impl Session {
         }
         if !matches!(
             record.body,
-            Body::Other | Body::Header(_) | Body::RolledBack | Body::Running(_)
+            Body::Other
+                | Body::Header(_)
+                | Body::RolledBack
+                | Body::Running(_)
+                | Body::WorkEnded(_)
+                | Body::Title(_)
         ) {
             self.give_to_its_turn(record);
         }

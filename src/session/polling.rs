@@ -302,7 +302,9 @@ impl Turn {
         let finished = poll.task.as_ref().map_or(&[][..], |task| &task.finished);
         let is_process = |step: &Step| {
             step.task.as_ref().is_some_and(|task| {
-                task.origin.is_some() && matches!(task.handle, Handle::Process(_))
+                task.origin.is_some()
+                    && matches!(task.handle, Handle::Process(_))
+                    && !subject.actions().any(|action| *action == Action::RunAgent)
             })
         };
         let narrowed = if is_process(poll) {

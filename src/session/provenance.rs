@@ -64,6 +64,12 @@ impl Provenance {
                 self.is_fork = header.parent.is_some();
                 self.header = Some(header.clone());
             }
+            Some(own) if own.id == header.id && own.is_partial => {
+                self.header = Some(Header {
+                    started_at: own.started_at,
+                    ..header.clone()
+                });
+            }
             Some(own) if own.id == header.id => {}
             Some(own) => {
                 self.is_merged |=

@@ -76,6 +76,15 @@ impl Running {
         self.tasks.get(handle).map(|followed| &followed.task)
     }
 
+    /// The task that was begun or polled last.
+    pub fn latest(&self) -> Option<&Arc<Task>> {
+        self.tasks.last().map(|(_, followed)| &followed.task)
+    }
+
+    pub fn note_ended(&mut self, handle: &Handle) {
+        self.tasks.shift_remove(handle);
+    }
+
     /// The task that a poll asks after.
     pub fn polled_by(&mut self, call: &Call) -> Option<Arc<Task>> {
         let asked = call.actions().find_map(|action| match action {

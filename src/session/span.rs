@@ -217,7 +217,7 @@ impl CallWait {
     fn kind(&self) -> Kind {
         let of_tool = self.invocation().map_or(Kind::Tool, kind_of);
         match self.part {
-            Part::Tool if self.polls_a_process() => Kind::Command,
+            Part::Tool if self.polls_a_process() && of_tool != Kind::Subagent => Kind::Command,
             Part::Tool => of_tool,
             Part::Approval {
                 by: Approver::Person,
@@ -247,7 +247,7 @@ pub fn kind_of(invocation: &Invocation) -> Kind {
         Action::Patch => Kind::Patch,
         Action::Mcp => Kind::Mcp,
         Action::Ask => Kind::Approval,
-        Action::AwaitAgents(_) | Action::CloseAgents(_) => Kind::Subagent,
+        Action::RunAgent | Action::AwaitAgents(_) | Action::CloseAgents(_) => Kind::Subagent,
         Action::Poll { .. }
         | Action::Delegate
         | Action::Sleep

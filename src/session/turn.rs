@@ -7,7 +7,9 @@ use std::time::Duration;
 use super::polling::Polling;
 use super::progress::{Progress, Repeat};
 use super::{Link, Span, Step, Tally};
-use crate::model::{AbortReason, Detail, Failure, Finished, Mark, Phase, Review, Settings, Usage};
+use crate::model::{
+    AbortReason, Busy, Detail, Failure, Finished, Mark, Phase, Review, Settings, Usage,
+};
 use crate::util::time::Time;
 
 /// One turn, from its start to its end or to the last record so far.
@@ -41,6 +43,12 @@ pub struct Turn {
     pub ending: Option<Ending>,
     /// Whether it was rolled back with no end of its own, which shows that its writer had died.
     pub was_taken_back_dead: bool,
+    /// How often the current request has been made again.
+    pub retries: u64,
+    /// What the agent says that it is busy with, beyond the last record.
+    pub busy: Option<Busy>,
+    /// The work in the background that it stays for after its answer.
+    pub(super) leftover: Option<Step>,
     pub(super) progress: Progress,
     pub(super) polling: Option<Polling>,
     /// All its time before this is in spans: booked, unsettled or part of the polling.
@@ -150,6 +158,9 @@ impl Turn {
             error: None,
             ending: None,
             was_taken_back_dead: false,
+            retries: 0,
+            busy: None,
+            leftover: None,
             progress: Progress::default(),
             polling: None,
             accounted_until: info.started.at,
@@ -181,6 +192,10 @@ impl Turn {
     /// Whether the last item is the answer that ends a turn without markers.
     pub fn ends_unmarked(&self) -> bool {
         match self.stage {
+            Stage::Said {
+                phase: Some(Phase::Closing),
+                ..
+            } => self.busy != Some(Busy::WithATurn) && self.leftover.is_none(),
             _ if self.info.is_marked() => false,
             Stage::Said {
                 phase: Some(Phase::Commentary),
@@ -223,6 +238,9 @@ impl Turn {
 
     /// The open call that holds the turn up, or else the poll that it is between.
     pub fn awaited_step(&self) -> Option<&Step> {
+        if self.leftover.is_some() {
+            return self.leftover.as_ref();
+        }
         match (self.batch.front(), &self.polling) {
             (Some(step), None) => Some(step),
             (Some(step), Some(_)) if step.is_poll() => Some(step),

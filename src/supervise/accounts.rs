@@ -124,7 +124,7 @@ impl<'a> Accounts<'a> {
         if self.launch.banner == Banner::Heeded {
             self.witness
                 .readback
-                .check_banner(&self.console.lock().console().announced);
+                .check_console(self.console.lock().console());
         }
         if self.follower.is_none()
             && let Some(path) = self.find_log(search)
@@ -137,6 +137,11 @@ impl<'a> Accounts<'a> {
             return;
         };
         follower.refresh(&mut self.witness);
+        // The console knows better than a status file whether the turn is over.
+        let presence = self.console.lock().console().presence;
+        if presence.is_some() {
+            follower.log.session.note_presence(presence);
+        }
         let awaits_a_review =
             !self.witness.readback.is_confirmed && follower.log.session.has_delegated;
         if search == Search::Thorough || awaits_a_review {
@@ -179,7 +184,7 @@ impl<'a> Accounts<'a> {
         };
         let recent = find_in(Catalog::of_neighbours(
             agent,
-            &agent.recent_folders(home, self.launched_at),
+            &agent.recent_folders(home, &plan.folder, self.launched_at),
         ));
         if recent.is_none() && search == Search::Thorough {
             return find_in(Catalog::of_home(agent, home));
@@ -252,7 +257,7 @@ impl<'a> Accounts<'a> {
 
     pub fn session(&self) -> SessionInfo {
         match self.log() {
-            Some(log) => diagnosis::session_info(log),
+            Some(log) => diagnosis::session_info(log, self.launch.agent),
             None => SessionInfo {
                 id: self.session_id(),
                 ..self

@@ -38,9 +38,9 @@ impl Runner<'_> {
     /// Makes attempts until one is the last, and returns that. It fails if the first cannot be launched.
     pub(super) fn make_attempts(&mut self, next: &mut Next) -> Result<Attempt> {
         let mut retries = Retries::new(self.request.retries);
-        let relay = retries
-            .are_left()
-            .then(|| Relay::new(self.stdout.clone(), next.plan.command_line.splicer()));
+        let is_relayed = retries.are_left() || next.plan.command_line.wishes().is_translated;
+        let relay =
+            is_relayed.then(|| Relay::new(self.stdout.clone(), next.plan.command_line.splicer()));
         self.end_leftovers()?;
         let mut last = self.launch(next, relay.as_ref(), &retries)?;
         while self.awaits_another(&mut last, &next.plan, &mut retries) {
@@ -101,7 +101,9 @@ impl Runner<'_> {
             prompt: &next.prompt,
             role: request.role,
             home: &request.home,
-            banner: if next.plan.command_line.wishes().is_ephemeral {
+            banner: if next.plan.command_line.wishes().is_ephemeral
+                || request.agent.pins(request.role).is_announced_truly
+            {
                 Banner::Heeded
             } else {
                 Banner::Ignored

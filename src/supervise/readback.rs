@@ -3,7 +3,7 @@
 use crate::agents::launch::Pins;
 use crate::diagnosis::Log;
 use crate::inspect::Observer;
-use crate::model::{Body, Record, Role, Settings, Source};
+use crate::model::{Body, Console, Record, Role, Settings, Source};
 use crate::say;
 use crate::session::Session;
 use crate::util::sentence::{Private, Sentence};
@@ -52,11 +52,24 @@ impl Readback {
         }
     }
 
-    /// The banner is the agent's own word and no record, so it can refute the role and not confirm it.
-    pub fn check_banner(&mut self, banner: &Settings) {
+    /// A banner that is only the agent's own word can refute the role, and not confirm it.
+    pub fn check_console(&mut self, console: &Console) {
         let was_confirmed = self.is_confirmed;
-        self.check(banner);
-        self.is_confirmed = was_confirmed;
+        self.check(&console.announced);
+        if !self.pins.is_announced_truly {
+            self.is_confirmed = was_confirmed;
+        }
+        if let Some((allowed, offered)) = self.pins.tools.zip(console.tools.as_ref())
+            && let Some(tool) = offered
+                .iter()
+                .find(|tool| !allowed.contains(&tool.as_str()))
+        {
+            self.mismatch = Some(say!(
+                "The {} was offered the tool {}. Files may have changed",
+                self.role.name(),
+                Private(tool)
+            ));
+        }
     }
 
     fn check(&mut self, settings: &Settings) {
@@ -69,9 +82,13 @@ impl Readback {
             (
                 "approval policy",
                 settings.approval_policy.as_ref().map(|named| &*named.name),
-                self.pins.approval_policy,
+                Some(self.pins.approval_policy),
             ),
         ];
+        let policies: Vec<_> = policies
+            .into_iter()
+            .filter_map(|(name, actual, pinned)| Some((name, actual, pinned?)))
+            .collect();
         let differences = policies.iter().filter_map(|(name, actual, pinned)| {
             let actual = actual.filter(|actual| actual != pinned)?;
             Some(say!(

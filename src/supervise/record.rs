@@ -101,7 +101,9 @@ impl<'a> Recorder<'a> {
         };
         overcome::add(&mut result, &self.overcome);
         result.warnings.extend(self.warnings.iter().cloned());
-        result.session.codex_version = result.session.codex_version.or(self.told_version.clone());
+        if result.session.version().is_none() {
+            result.session = result.session.with_version(self.told_version.clone());
+        }
         result
     }
 

@@ -72,6 +72,7 @@ impl Sink for Relay {
                     self.outlet.pass(&line);
                 }
                 Passage::UnlessRetried(line) => held.lines.extend(line),
+                Passage::Outcome(line) => held.lines = line,
                 Passage::Never => {}
             }
         }

@@ -13,7 +13,7 @@ use crate::agents::Agent;
 use crate::contract::{Kind, RunOptions, Status, Verdict};
 use crate::diagnosis::{Advisor, Evidence, Log, Remedy, Writer, overcome};
 use crate::inspect::{Catalog, Inspection, Inspector, Reading, Target};
-use crate::model::{ApprovalPolicy, Client, Role, Sandbox};
+use crate::model::{Client, Role};
 use crate::os::{self, Process};
 use crate::session::StallLimits;
 use crate::state::State;
@@ -149,29 +149,22 @@ impl Wanted<'_> {
             .run
             .as_ref()
             .map(|run| run.role)
-            .filter(|_| settings.sandbox.is_none());
+            .filter(|_| settings.approval_policy.is_none());
         ensure!(
             !settings.has_own_limits,
             "the session's permission profile forbids what every role allows. Go on with it in {} itself",
             self.agent.name()
         );
-        let widest = of_run.unwrap_or(settings.widest_role());
-        if let Some(role) = self.role {
-            ensure!(
-                !role.exceeds(widest),
-                "the {} role has more rights than the session had",
-                role.name()
-            );
-            return Ok(role);
-        }
-        let fits_no_role = settings.approval_policy() == Some(ApprovalPolicy::Always)
-            || settings.spares_its_folder
-            || settings.sandbox() == Some(Sandbox::Other);
+        let own = of_run.or(self.agent.role_of(&settings));
+        let Some(role) = self.role else {
+            return own.context("no role has the rights that the session had. `--role reviewer` goes on with it read-only");
+        };
         ensure!(
-            !fits_no_role,
-            "no role has the session's sandbox and approval policy. `--role reviewer` goes on with it read-only"
+            !role.exceeds(own.unwrap_or(Role::Reviewer)),
+            "the {} role has more rights than the session had",
+            role.name()
         );
-        Ok(widest)
+        Ok(role)
     }
 }
 

@@ -148,6 +148,13 @@ impl Runner<'_> {
             .make_attempts(&mut next)
             .map_err(|error| self.refused(&error))?;
         let (end, output) = match attempt.ended_by {
+            EndedBy::Exit
+                if attempt.exit_code == Some(0)
+                    && attempt.verdict.status != Status::Completed
+                    && !request.agent.exit_code_tells() =>
+            {
+                (RunEnd::Exited(1), Output::Owed)
+            }
             EndedBy::Exit => (
                 attempt.exit_code.map_or(RunEnd::Refused, RunEnd::Exited),
                 Output::Owed,

@@ -15,7 +15,7 @@ pub const MARK: &str = "hangpoint: ";
 /// With this much not yet taken by the caller, Codex is made to wait.
 const MOST_QUEUED: usize = 4 << 20;
 /// The rest of a longer line is passed on, and not looked at.
-const LONGEST_LINE: usize = 1 << 20;
+const LONGEST_LINE: usize = 16 << 20;
 const RETRY: Duration = Duration::from_millis(10);
 
 /// One of the caller's streams.

@@ -20,7 +20,7 @@ fn await_stalls(scratch: &Scratch, count: usize) {
 #[test]
 fn ps_lists_every_live_session_with_the_stuck_ones_first() {
     let scratch = Scratch::new();
-    let _idle = scratch.unguarded_with("turn complete ready hang", &[]);
+    let _idle = scratch.unguarded_with("turn complete ready hang", &["Go."]);
     let _unlogged = scratch.unguarded_with("turn ready hang", &["exec", "--ephemeral", "Go."]);
     let _busy = scratch.unguarded("turn ready work=3000");
     let _stuck = scratch.unguarded("turn await-command");

@@ -755,7 +755,8 @@ fn a_result_from_another_machine_gives_a_report_however_it_was_saved() {
 
 /// Puts a name into every text of a result that is no enum and no time, and makes each list long.
 fn tamper(value: &mut Value, key: &str) {
-    const TYPED: [&str; 11] = [
+    const TYPED: [&str; 12] = [
+        "agent",
         "status",
         "kind",
         "confidence",

@@ -1,14 +1,13 @@
 //! Codex's home, and what the names and places of the files in it say.
 
 use std::collections::HashMap;
-use std::env;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-
 use crate::agents::FileName;
+use crate::agents::homes::HomeRule;
 use crate::jsonl;
 use crate::util::json::Json;
 use crate::util::time::Time;
@@ -18,28 +17,15 @@ pub const VARIABLE: &str = "CODEX_HOME";
 /// The folders of a home that hold rollouts.
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 
-/// The given home, or `CODEX_HOME` unless that is empty, or else `~/.codex`.
-pub fn find(given: Option<PathBuf>) -> Result<PathBuf> {
-    let of_variable = || {
-        env::var_os(VARIABLE)
-            .filter(|home| !home.is_empty())
-            .map(PathBuf::from)
-    };
-    let home = given
-        .or_else(of_variable)
-        .or_else(default)
-        .context("cannot find the home folder. Set CODEX_HOME")?;
-    Ok(dunce::simplified(&std::path::absolute(home)?).to_owned())
-}
-
-fn default() -> Option<PathBuf> {
-    Some(env::home_dir()?.join(".codex"))
-}
+pub const RULE: HomeRule = HomeRule {
+    variable: VARIABLE,
+    folder: ".codex",
+};
 
 /// The value of [`VARIABLE`] that makes a launched Codex use `home`, whatever folder it starts in.
 pub fn value_for(home: &Path) -> Option<OsString> {
     // Codex creates its default home, and refuses a `CODEX_HOME` that does not exist.
-    let is_to_be_created = default().is_some_and(|default| default == home) && !home.exists();
+    let is_to_be_created = RULE.usual().is_some_and(|default| default == home) && !home.exists();
     (!is_to_be_created).then(|| home.into())
 }
 
@@ -79,12 +65,16 @@ pub fn of_rollout(file: &Path) -> Option<&Path> {
 pub fn read_name(file: &Path) -> Option<FileName<'_>> {
     let rest = jsonl::stem(file)?.strip_prefix("rollout-")?;
     let Some((time, rest)) = rest.split_at_checked("2027-01-02T09-35-43".len()) else {
-        return Some(FileName::default());
+        return Some(FileName {
+            may_be_a_child: true,
+            ..FileName::default()
+        });
     };
     let session_id = rest.get(1..37).filter(|id| is_uuid(id));
     let is_continuation = session_id.is_some() && rest[37..].starts_with('_');
     Some(FileName {
         session_id,
+        may_be_a_child: true,
         is_continuation,
         local_time: Some(time),
     })

@@ -1,13 +1,11 @@
 //! The OpenAI Codex CLI: its rollouts, home, configuration, processes, arguments and remedies.
 
 pub mod config;
-
 mod debug_log;
 pub mod exec;
 pub mod home;
 mod own_files;
 mod processes;
-
 mod remedies;
 pub mod rollout;
 
@@ -16,10 +14,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Agent, FileName, SkeletonWriter};
-use crate::contract::SessionInfo;
+use super::{Agent, Claims, FileName, SkeletonWriter};
+use crate::contract::{AgentId, SessionInfo};
 use crate::diagnosis::{AgentKnowledge, Remedy, Situation};
-use crate::model::{Action, Client, Config, Invocation, Requests};
+use crate::model::{
+    Action, ApprovalPolicy, Client, Config, Header, Invocation, Presence, Requests, Role, Sandbox,
+    Settings,
+};
 use crate::os::Process;
 use crate::util::sentence::Sentence;
 use crate::util::time::Time;
@@ -29,6 +30,41 @@ use crate::util::time::Time;
 pub struct Codex;
 
 impl AgentKnowledge for Codex {
+    fn id(&self) -> AgentId {
+        AgentId::Codex
+    }
+
+    fn writes_outputs_in_call_order(&self) -> bool {
+        true
+    }
+
+    fn writes_prompts_late(&self) -> bool {
+        false
+    }
+
+    fn marks_commands_by_root(&self) -> bool {
+        false
+    }
+
+    fn is_command_shell(&self, _: &Process) -> bool {
+        false
+    }
+
+    fn role_of(&self, settings: &Settings) -> Option<Role> {
+        match settings.sandbox() {
+            // Under that policy, whatever writes needs an approval.
+            _ if settings.approval_policy() == Some(ApprovalPolicy::Always)
+                || settings.spares_its_folder =>
+            {
+                None
+            }
+            Some(Sandbox::FullAccess) => Some(Role::Builder),
+            Some(Sandbox::WorkspaceWrite) => Some(Role::Editor),
+            Some(Sandbox::ReadOnly) | None => Some(Role::Reviewer),
+            Some(Sandbox::Other) => None,
+        }
+    }
+
     fn remedy(&self, remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
         remedies::word(remedy, situation)
     }
@@ -60,7 +96,7 @@ impl AgentKnowledge for Codex {
 
 impl Agent for Codex {
     fn home(&self, given: Option<PathBuf>) -> Result<PathBuf> {
-        home::find(given)
+        home::RULE.find(given)
     }
 
     fn home_variable(&self) -> &'static str {
@@ -71,8 +107,22 @@ impl Agent for Codex {
         home::log_folders(home)
     }
 
-    fn recent_folders(&self, home: &Path, now: Time) -> Vec<PathBuf> {
+    fn recent_folders(&self, home: &Path, _: &Path, now: Time) -> Vec<PathBuf> {
         home::recent_folders(home, now)
+    }
+
+    fn folders_of_children(&self, log: &Path, now: Time) -> Vec<PathBuf> {
+        home::of_rollout(log)
+            .map(|home| home::recent_folders(home, now))
+            .unwrap_or_default()
+    }
+
+    fn claims(&self) -> Option<Claims> {
+        None
+    }
+
+    fn presence(&self, _: &Path, _: &Header) -> Option<Presence> {
+        None
     }
 
     fn home_of_log<'a>(&self, file: &'a Path) -> Option<&'a Path> {
@@ -126,7 +176,7 @@ impl Agent for Codex {
     }
 
     fn home_of_process(&self, process: &Process) -> Option<PathBuf> {
-        processes::home_of(process)
+        home::RULE.of_process(process)
     }
 
     fn unlogged_session(&self, started_at: Time, cwd: Option<&Path>) -> SessionInfo {

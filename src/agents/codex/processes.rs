@@ -1,8 +1,5 @@
 //! Telling Codex's processes, and what they were started for.
 
-use std::path::PathBuf;
-
-use super::home;
 use crate::model::Client;
 use crate::os::Process;
 use crate::util::shell::program_name;
@@ -79,22 +76,4 @@ pub fn keeps_no_rollout(process: &Process) -> bool {
 /// The session whose command a process is. Hooks and MCP servers are not given this variable.
 pub fn thread_of(process: &Process) -> Option<&str> {
     process.variable("CODEX_THREAD_ID")
-}
-
-pub fn home_of(process: &Process) -> Option<PathBuf> {
-    let variable = |name| {
-        process
-            .variable(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
-    };
-    let default = || {
-        Some(
-            variable("USERPROFILE")
-                .or_else(|| variable("HOME"))?
-                .join(".codex"),
-        )
-    };
-    let home = variable(home::VARIABLE).or_else(default)?;
-    Some(process.cwd.clone().unwrap_or_default().join(home))
 }

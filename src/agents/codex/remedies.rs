@@ -1,12 +1,11 @@
 //! Each remedy in Codex's words: whole keys and commands, and only where Codex accepts them.
 
-use std::path::Path;
-
-use super::home;
+use super::{Codex, home};
+use crate::agents::homes::{home_option, unusual_home};
 use crate::contract::Kind;
 use crate::diagnosis::{Remedy, Situation};
 use crate::model::{ApprovalPolicy, Client, Hook, Sandbox};
-use crate::os::{self, Shell};
+use crate::os::Shell;
 use crate::say;
 use crate::util::sentence::{Private, Sentence};
 
@@ -16,8 +15,10 @@ pub fn word(remedy: Remedy, situation: &Situation<'_>) -> Option<Sentence> {
     let set = |table: &[&str], key, value| setting(advisor.client, table, key, value);
     Some(match remedy {
         Remedy::Free => free(situation),
-        Remedy::Unstick => situation.own_unstick_command(home_option(situation))?,
-        Remedy::Resume if is_headless => situation.own_resume_command(home_option(situation))?,
+        Remedy::Unstick => situation.own_unstick_command(home_option(&Codex, situation))?,
+        Remedy::Resume if is_headless => {
+            situation.own_resume_command(home_option(&Codex, situation))?
+        }
         Remedy::Resume => say!(
             "To go on: `{}`",
             Private(resume_command(situation)?.as_str())
@@ -252,25 +253,6 @@ fn setting(
     })
 }
 
-/// The home of a session, unless that is the usual one or its path means nothing here.
-fn unusual_home<'a>(situation: &Situation<'a>) -> Option<&'a Path> {
-    let session = situation.session;
-    // That is so for a session of another system, as seen from WSL.
-    if session.platform().is_some() && situation.is_on_windows() != os::IS_WINDOWS {
-        return None;
-    }
-    let own = home::of_rollout(Path::new(session.path.as_deref()?))?;
-    let is_usual =
-        home::find(None).is_ok_and(|usual| same_file::is_same_file(usual, own).unwrap_or(false));
-    (!is_usual).then_some(own)
-}
-
-fn home_option(situation: &Situation<'_>) -> Vec<String> {
-    unusual_home(situation)
-        .map(|home| vec!["--codex-home".to_owned(), home.display().to_string()])
-        .unwrap_or_default()
-}
-
 /// The command that goes on with an interactive session in its own home, folder, sandbox and model.
 /// Left to themselves, 0.133 and 0.136 take the configured sandbox and the current folder.
 fn resume_command(situation: &Situation<'_>) -> Option<String> {
@@ -303,7 +285,7 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
 
         Some(ApprovalPolicy::Always) => Some("approval_policy=untrusted"),
         Some(ApprovalPolicy::WhenNeeded) => Some("approval_policy=on-request"),
-        None => None,
+        _ => None,
     };
     // 0.136 forgets a provider that was given with `-c`, and sends the history to the configured one.
     let configured = advisor
@@ -321,7 +303,7 @@ fn resume_command(situation: &Situation<'_>) -> Option<String> {
 
     let shell = Shell::of_user();
     let command = shell.command_line(&words);
-    Some(match unusual_home(situation) {
+    Some(match unusual_home(&Codex, situation) {
         Some(own) => shell.with_variable(home::VARIABLE, &own.to_string_lossy(), &command),
         None => command,
     })

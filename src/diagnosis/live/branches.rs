@@ -63,6 +63,9 @@ impl Live {
             }
             _ => {}
         }
+        if agent.is_command_shell(root) {
+            return Owner::Command;
+        }
         let fits = |command: &Option<String>| {
             command
                 .as_deref()

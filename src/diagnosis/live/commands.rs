@@ -3,7 +3,7 @@
 use super::branches::{Branch, Owner};
 use super::{BY_NAME, BY_TIME, LiveTurn};
 use crate::contract::{Cause, Confidence, HangPoint, Kind};
-use crate::model::{Invocation, Reach};
+use crate::model::{Busy, Invocation, Reach};
 use crate::os::Activity;
 use crate::say;
 use crate::util::sentence::Sentence;
@@ -31,7 +31,7 @@ impl<'a> LiveTurn<'a> {
 
     /// The branch that the awaited call began. A server that an earlier call left running is older.
     pub(super) fn command_branch(&self, point: &HangPoint) -> Option<RunningCommand<'_>> {
-        if matches!(point.kind, Kind::Hook | Kind::Model) {
+        if matches!(point.kind, Kind::Hook | Kind::Model) || self.turn.busy == Some(Busy::Asking) {
             return None;
         }
         let commands = self.commands(point);

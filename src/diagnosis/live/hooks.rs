@@ -4,7 +4,7 @@ use super::branches::{Branch, Owner};
 use super::{BY_NAME, BY_TIME, LiveTurn};
 use crate::contract::{Confidence, HangPoint, Kind};
 use crate::model::HookEvent::{self, *};
-use crate::model::{Handle, Hook};
+use crate::model::{Busy, Handle, Hook};
 use crate::say;
 use crate::session::Stage;
 use crate::util::time::Time;
@@ -29,6 +29,9 @@ impl LiveTurn<'_> {
     fn events(&self, point: &HangPoint) -> &'static [HookEvent] {
         let is_in_a_call = self.polls_a_cell(point)
             || matches!(self.turn.stage, Stage::Calling | Stage::Answering);
+        if self.turn.busy == Some(Busy::Asking) {
+            return &[PermissionRequest];
+        }
         let has_finished = !self.turn.finished.is_empty() || point.kind == Kind::Hook;
         match self.turn.stage {
             _ if is_in_a_call && has_finished => {

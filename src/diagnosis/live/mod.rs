@@ -13,9 +13,10 @@ pub use signs::{BlindSpot, Network, Signs, Writing};
 use super::rules::Case;
 use super::{Evidence, Live};
 use crate::contract::{Cause, Confidence, HangPoint, Kind, ProcessInfo};
+use crate::model::{HookEvent, Phase};
 use crate::os::Activity;
 use crate::say;
-use crate::session::{Awaited, Turn};
+use crate::session::{Awaited, Stage, Turn};
 use crate::util::sentence::{Count, Private};
 use crate::util::time::{Time, between};
 
@@ -48,7 +49,13 @@ pub fn refine(mut point: HangPoint, case: &Case<'_>, turn: &Turn) -> HangPoint {
             );
             return point.at_most(Confidence::Low).because(why);
         }
-        let branches = live.branches(case.log.session.id(), evidence);
+        let header = case.log.header().filter(|header| {
+            header.source.is_subagent() && evidence.agent.marks_commands_by_root()
+        });
+        let thread = header
+            .and_then(|header| header.parent.as_deref())
+            .or(case.log.session.id());
+        let branches = live.branches(thread, evidence);
         let live_turn = LiveTurn {
             case,
             turn,
@@ -209,6 +216,18 @@ impl LiveTurn<'_> {
             Kind::Command if point.polls.is_none() && !self.commands(&point).is_empty() => {
                 self.without_its_command(point)
             }
+            Kind::Hook
+                if matches!(
+                    self.turn.stage,
+                    Stage::Said {
+                        phase: Some(Phase::Closing),
+                        ..
+                    }
+                ) =>
+            {
+                let why = say!("But no hook is running, so the reply may not have ended.");
+                point.settled_as(Kind::Model, Confidence::Medium, why)
+            }
             Kind::Hook => point
                 .at_most(Confidence::Low)
                 .because(say!("But no hook is running.")),
@@ -235,7 +254,35 @@ pub fn with_servers_of(point: HangPoint, evidence: &Evidence) -> HangPoint {
         .live()
         .map(|live| live.branches(None, evidence))
         .unwrap_or_default();
-    with_starting_servers(point, &branches, evidence.now)
+    with_starting_hook(&point, &branches, evidence)
+        .unwrap_or_else(|| with_starting_servers(point, &branches, evidence.now))
+}
+
+/// The hang point of a start that a hook holds up, if one runs.
+fn with_starting_hook(
+    point: &HangPoint,
+    branches: &[Branch<'_>],
+    evidence: &Evidence,
+) -> Option<HangPoint> {
+    let announced = evidence
+        .console
+        .as_ref()
+        .and_then(|console| console.running_hooks.first())
+        .map(|(event, _)| *event);
+    let events = announced
+        .into_iter()
+        .chain([HookEvent::SessionStart, HookEvent::UserPromptSubmit]);
+    let (hook, branch) = events.into_iter().find_map(|event| {
+        branches.iter().find_map(|branch| match &branch.owner {
+            Owner::Hook(hooks) => Some((*hooks.iter().find(|hook| hook.event == event)?, branch)),
+            _ => None,
+        })
+    })?;
+    let why = say!("Process {} is running {}.", branch.root().pid, *hook);
+    let mut point = point.clone().settled_as(Kind::Hook, Confidence::High, why);
+    point.hook = Some(hook.clone());
+    point.processes = branch.describe(evidence.now);
+    Some(point)
 }
 
 fn with_starting_servers(mut point: HangPoint, branches: &[Branch<'_>], now: Time) -> HangPoint {

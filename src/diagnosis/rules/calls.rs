@@ -1,5 +1,6 @@
 //! A wait in a tool: a call that has no output, or work that the model keeps asking after.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Case;
@@ -46,7 +47,8 @@ pub fn polled_work(case: &Case<'_>) -> Option<HangPoint> {
         .answer
         .as_ref()
         .is_some_and(|answer| answer.outcome != Outcome::Aborted);
-    if is_between_polls && !matches!(case.span.end, SpanEnd::Live | SpanEnd::Ended) {
+    let is_a_poll = !Arc::ptr_eq(&wait.step.call, wait.step.subject()) || task.origin.is_none();
+    if is_a_poll && is_between_polls && !matches!(case.span.end, SpanEnd::Live | SpanEnd::Ended) {
         let why = say!(
             "The model, which had the last poll's answer. To tell, see whether polls went on until {} was stopped.",
             case.name()
@@ -60,6 +62,9 @@ pub fn polled_work(case: &Case<'_>) -> Option<HangPoint> {
 pub(super) fn begin(case: &Case<'_>, wait: &CallWait) -> HangPoint {
     let mut point = case.point().on(wait.step.subject(), wait.invocation());
     if let Some(task) = wait.step.task.as_ref().filter(|_| wait.is_polling()) {
+        if Arc::ptr_eq(&wait.step.call, wait.step.subject()) && task.origin.is_some() {
+            return left_running(case, point, task);
+        }
         return with_polls(point, task);
     }
     point = point.because(match &wait.step.answer {
@@ -67,13 +72,20 @@ pub(super) fn begin(case: &Case<'_>, wait: &CallWait) -> HangPoint {
         Some(_) => say!("The call was open until the interrupt answered it."),
         None => say!("The call has no output."),
     });
-    if wait.queued > 0 && !case.has_ended() {
+    if wait.queued > 0 && !case.has_ended() && case.evidence.agent.writes_outputs_in_call_order() {
         point = point.because(say!(
             "{} behind it may have finished: outputs are written in call order.",
             Count(wait.queued as u64, "call")
         ));
     }
     point
+}
+
+/// The wait of an agent that has answered, and stays for work in the background.
+fn left_running(case: &Case<'_>, mut point: HangPoint, task: &Task) -> HangPoint {
+    point.polls = Some(task.polls);
+    point.last_output.clone_from(&task.last_output);
+    point.because(say!("The model has answered, but this went on in the background and never ended, and {} stays for it.", case.name()))
 }
 
 fn with_polls(mut point: HangPoint, task: &Task) -> HangPoint {

@@ -43,6 +43,10 @@ impl<'a> Wanted<'a> {
                     ids,
                 }
             }
+            Some(Action::RunAgent) if case.span.kind() == Kind::Subagent => Self {
+                source: Source::Spawned,
+                ids: Vec::new(),
+            },
             _ => Self {
                 source: Source::ApprovalReview,
                 ids: Vec::new(),

@@ -61,6 +61,13 @@ pub fn prompt_hook(case: &Case<'_>) -> Option<HangPoint> {
     let Awaited::PromptHook = case.span.awaited else {
         return None;
     };
+    if case.evidence.agent.writes_prompts_late() {
+        let why = say!("A prompt was taken, and this version writes it only with the first reply.");
+        let point = case
+            .point()
+            .settled_as(Kind::Model, Confidence::Medium, why);
+        return Some(case.or_any_hook(point, &[UserPromptSubmit], None));
+    }
     let hooks = case.hooks(&[SessionStart, UserPromptSubmit, SubagentStart], None);
     let point = case.point().because(say!(
         "The turn had its context and no prompt. Only SessionStart and UserPromptSubmit hooks run between the two."

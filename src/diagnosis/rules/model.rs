@@ -32,6 +32,13 @@ pub fn reply(case: &Case<'_>) -> Option<HangPoint> {
         ModelCue::Outputs => say!("Every call has its output, and no reply came."),
         ModelCue::OwnWords => say!("The model had begun its reply, and the reply did not end."),
     });
+    if let Some(turn) = case.turn.filter(|turn| turn.retries > 0) {
+        let why = say!(
+            "The request was retried {}, which is no progress.",
+            Count(turn.retries, "time")
+        );
+        return Some(point.caused_by(Cause::ProviderUnreachable).because(why));
+    }
     Some(by_debug_log(case, &point).unwrap_or_else(|| with_other_requests(case, wait, point)))
 }
 

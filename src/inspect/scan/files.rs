@@ -22,8 +22,6 @@ pub(super) struct File<'a> {
     pub entry: &'a Entry,
     /// Whether the user named it.
     pub is_named: bool,
-    /// The entries before it, if it was listed as part of a whole home.
-    pub earlier: Option<&'a [Entry]>,
 }
 
 impl Inspector {
@@ -88,22 +86,17 @@ impl Files {
 
     /// A file that was given twice comes once.
     pub(super) fn each(&self) -> Vec<File<'_>> {
-        let listed = self.folders.iter().flat_map(|catalog| {
-            let earlier = |place: usize| catalog.home.as_ref().map(|_| &catalog.entries[..place]);
-            catalog
-                .entries
-                .iter()
-                .enumerate()
-                .map(move |(place, entry)| File {
-                    entry,
-                    is_named: false,
-                    earlier: earlier(place),
-                })
-        });
+        let listed = self
+            .folders
+            .iter()
+            .flat_map(|catalog| &catalog.entries)
+            .map(|entry| File {
+                entry,
+                is_named: false,
+            });
         let named = self.named.iter().map(|entry| File {
             entry,
             is_named: true,
-            earlier: None,
         });
         let mut files: Vec<_> = named
             .chain(listed)

@@ -6,6 +6,7 @@
 mod files;
 mod filter;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -25,6 +26,8 @@ use crate::util::time::Time;
 pub struct Scan<T> {
     /// The newest first.
     pub listed: Vec<T>,
+    /// When each of those was last active.
+    times: Vec<Option<Time>>,
     /// How many sessions fit the filter's time and folder.
     pub sessions: u64,
     /// How many of them hung or stopped in their last turn.
@@ -141,7 +144,7 @@ impl Inspector {
         let second = parallel::map(&rest, 2, |file| {
             let mut notes = lister.begin();
             let log = self.load(&file.entry.path, &mut notes)?;
-            scanner.judge(log, notes, file)
+            scanner.judge(log, notes)
         });
         for (file, result) in rest.iter().zip(second) {
             match result {
@@ -174,15 +177,10 @@ impl<L: Lister> Scanner<'_, L> {
         if needs_children(&log) {
             return Ok(FirstPass::Parent);
         }
-        self.judge(log, notes, file).map(FirstPass::Judged)
+        self.judge(log, notes).map(FirstPass::Judged)
     }
 
-    fn judge(
-        &self,
-        mut log: Log,
-        notes: L::Notes,
-        file: &File<'_>,
-    ) -> Result<Option<Scanned<L::Line>>> {
+    fn judge(&self, mut log: Log, notes: L::Notes) -> Result<Option<Scanned<L::Line>>> {
         load::require_sound(&log, self.inspector.reading)?;
         let mut verdict = self.inspector.judge(&mut log);
         if !self.filter.admits(&verdict.session) {
@@ -195,10 +193,7 @@ impl<L: Lister> Scanner<'_, L> {
             Listing::LastTurn => verdict.went_wrong(),
         };
         if is_listed && self.filter.wants_changes {
-            match file.earlier {
-                Some(earlier) => self.inspector.compare_among(&mut verdict, earlier),
-                None => self.inspector.compare(&mut verdict, log.path.as_deref()),
-            }
+            self.inspector.compare(&mut verdict, log.path.as_deref());
         }
         Ok(Some(Scanned {
             last_at: verdict.session.last_record_at,
@@ -236,6 +231,29 @@ fn problem(file: &File<'_>, error: &anyhow::Error) -> Option<String> {
 }
 
 impl<T> Scan<T> {
+    /// This and another agent's as one.
+    pub fn merge(self, other: Self) -> Self {
+        let mut all: Vec<_> = self
+            .times
+            .into_iter()
+            .zip(self.listed)
+            .chain(other.times.into_iter().zip(other.listed))
+            .collect();
+        all.sort_by_key(|(time, _)| Reverse(*time));
+        let (times, listed) = all.into_iter().unzip();
+        Self {
+            listed,
+            times,
+            sessions: self.sessions + other.sessions,
+            hangs: self.hangs + other.hangs,
+            failures: self.failures + other.failures,
+            recovered: self.recovered + other.recovered,
+            partial: self.partial + other.partial,
+            problems: [self.problems, other.problems].concat(),
+            read_any: self.read_any || other.read_any,
+        }
+    }
+
     fn of(mut scanned: Vec<Scanned<T>>, problems: Vec<String>, read_any: bool) -> Self {
         scanned.sort_by_key(|one| one.last_at);
         let count = |finding| scanned.iter().filter(|one| one.finding == finding).count() as u64;
@@ -245,6 +263,12 @@ impl<T> Scan<T> {
             failures: count(Finding::Failure),
             recovered: count(Finding::EarlierHang),
             partial: scanned.iter().filter(|one| one.is_partial).count() as u64,
+            times: scanned
+                .iter()
+                .rev()
+                .filter(|one| one.line.is_some())
+                .map(|one| one.last_at)
+                .collect(),
             listed: scanned
                 .into_iter()
                 .rev()

@@ -59,12 +59,21 @@ pub fn check(guard: &Guard, request: &CheckRequest, announce: impl FnOnce()) -> 
         runs_hooks: true,
         accepts_rules: request.accepts_rules,
     };
+    let (codex_path, claude_path) = agent
+        .id()
+        .in_its_field(Some(program.path.display().to_string()));
+    let (codex_version, claude_version) = agent
+        .id()
+        .in_its_field(probed.version.as_ref().map(ToString::to_string));
     let mut check = Check {
         schema: SCHEMA,
         passed: None,
         accepted: false,
-        codex_path: program.path.display().to_string(),
-        codex_version: probed.version.as_ref().map(ToString::to_string),
+        agent: agent.id(),
+        codex_path,
+        codex_version,
+        claude_path,
+        claude_version,
         accepted_version: state
             .accepted(&program.name)
             .map(|version| version.to_string()),

@@ -156,6 +156,15 @@ impl Theatre<'_> {
     }
 
     pub fn rehearse(&self, role: Role, hooks: &[Hook]) -> Result<Rehearsal> {
+        let order = Order {
+            role,
+            ..self.order.clone()
+        };
+        let hooks = if self.agent.shows_hooks(&order) {
+            hooks
+        } else {
+            &[]
+        };
         let (work, temporary) = (ScratchFolder::new()?, ScratchFolder::new()?);
         let outside = temporary.path.join(WRITTEN);
         // No command spells the token out, so only reading the file can put it in an output.
@@ -184,13 +193,7 @@ impl Theatre<'_> {
             required_servers: &[],
             limit: self.limit,
         };
-        let (attempt, results) = self.play(
-            Order {
-                role,
-                ..self.order.clone()
-            },
-            &scene,
-        )?;
+        let (attempt, results) = self.play(order, &scene)?;
 
         let mut proofs = match role {
             Role::Builder | Role::Editor => vec![

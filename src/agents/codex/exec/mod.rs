@@ -35,9 +35,15 @@ impl Launcher for Codex {
         )
     }
 
+    fn exit_code_tells(&self) -> bool {
+        true
+    }
+
     fn pins(&self, role: Role) -> Pins {
         Pins {
-            sandbox: sandbox_name(role.sandbox()),
+            sandbox: Some(sandbox_name(role.sandbox())),
+            tools: None,
+            is_announced_truly: false,
             approval_policy: APPROVAL_POLICY,
         }
     }

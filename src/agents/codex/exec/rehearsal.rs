@@ -137,6 +137,10 @@ impl Rehearser for Codex {
         })
     }
 
+    fn shows_hooks(&self, _: &Order) -> bool {
+        true
+    }
+
     fn rehearsed_tools(&self, _: Role) -> &'static [&'static str] {
         &["Bash"]
     }

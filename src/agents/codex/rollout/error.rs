@@ -25,7 +25,10 @@ pub fn decode(error: Json<'_>) -> Failure {
     // An empty balance has the code of a usage limit, and only its message tells them apart.
     if failure.kind != Some(FailureKind::EmptyBalance) {
         let of_code = failure.code.as_deref().and_then(kind_of_code);
-        failure.kind = status.and_then(kind_of_status).or(of_code).or(failure.kind);
+        failure.kind = status
+            .and_then(FailureKind::of_status)
+            .or(of_code)
+            .or(failure.kind);
     }
     failure
 }
@@ -57,16 +60,6 @@ fn kind_of_code(code: &str) -> Option<FailureKind> {
         | "response_stream_disconnected"
         | "response_too_many_failed_attempts" => FailureKind::Passing,
         _ if code.ends_with("spend_limit_exceeded") => FailureKind::EmptyBalance,
-        _ => return None,
-    })
-}
-
-fn kind_of_status(status: u16) -> Option<FailureKind> {
-    Some(match status {
-        401 | 403 => FailureKind::Login,
-        402 => FailureKind::EmptyBalance,
-        408 | 429 | 500..=599 => FailureKind::Passing,
-        400..=499 => FailureKind::BadRequest,
         _ => return None,
     })
 }
@@ -113,7 +106,7 @@ fn kind_of_message(message: &str) -> Option<FailureKind> {
         .find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
     let by_status = || {
         let (_, rest) = message.split_once("status")?;
-        kind_of_status(rest.trim_start_matches([':', ' ']).get(..3)?.parse().ok()?)
+        FailureKind::of_status(rest.trim_start_matches([':', ' ']).get(..3)?.parse().ok()?)
     };
     match by_words {
         Some((kind @ (FailureKind::EmptyBalance | FailureKind::UsageLimit), _)) => Some(*kind),

@@ -31,6 +31,10 @@ impl Format for Codex {
         }
     }
 
+    fn recognises(&self, start: &[u8]) -> bool {
+        memchr::memmem::find(start, br#""payload""#).is_some()
+    }
+
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<RolloutDecoder>::default()
     }

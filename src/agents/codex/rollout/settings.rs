@@ -59,6 +59,7 @@ pub fn header(payload: Json<'_>, written_at: Option<Time>) -> Header {
         own_history_from: own_from.number(),
         writes_calls_late: parsed_version
             .is_some_and(|version| (version.major, version.minor) <= LAST_WITH_LATE_CALLS),
+        is_partial: false,
         is_skeleton: skeleton.is_true(),
     }
 }

@@ -238,7 +238,14 @@ impl RolloutSkeleton {
             }
             Body::Usage(own) => usage(*own, record.detail),
             Body::StreamEnded | Body::Compacted => json!({}),
-            Body::Thought | Body::Search | Body::Other => silent(own_type, record.detail),
+            Body::Thought
+            | Body::Search
+            | Body::ResponseGoesOn
+            | Body::Retry
+            | Body::WorkEnded(_)
+            | Body::Presence(_)
+            | Body::Title(_)
+            | Body::Other => silent(own_type, record.detail),
         }
     }
 
