@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::util::sentence::{Fragment, Sentence, excerpt};
+use crate::util::time::Time;
 use crate::util::{shell, time};
 
 /// An agent's configuration, with all its layers merged.
@@ -13,6 +14,8 @@ use crate::util::{shell, time};
 pub struct Config {
     /// Whether any file was there. A copy of the logs alone says nothing of the hooks.
     pub exists: bool,
+    /// When a file that can define hooks was last written.
+    pub changed_at: Option<Time>,
     /// The hooks that the agent waits for. Asynchronous and disabled ones are left out.
     pub hooks: Vec<Hook>,
     pub servers: Vec<Server>,

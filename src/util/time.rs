@@ -56,6 +56,11 @@ impl Time {
     }
 }
 
+/// When a file was last written.
+pub fn modified(path: &std::path::Path) -> Option<Time> {
+    Some(path.metadata().ok()?.modified().ok()?.into())
+}
+
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
         Self(0)

@@ -103,11 +103,14 @@ fn values_of<'a>(option: &str, arguments: &'a [String]) -> Vec<&'a str> {
 struct Loader<'a> {
     config: Config,
     cwd: Option<&'a Path>,
+    /// When the newest of the files so far was written.
+    newest: Option<util::time::Time>,
 }
 
 impl Loader<'_> {
     fn file<T: DeserializeOwned + Default>(&mut self, path: &Path) -> T {
         self.config.exists |= path.is_file();
+        self.newest = self.newest.max(util::time::modified(path));
         read(path).unwrap_or_else(|| {
             // A parser's own message is left out, as it quotes the file, which may hold keys.
             self.config.problems.push(say!(
@@ -165,6 +168,7 @@ fn layers(loader: &mut Loader<'_>, home: &Path, arguments: &[String]) -> Vec<(La
 /// Whether a setting turns `bypassPermissions` into `default`.
 pub fn forbids_bypassing(home: &Path, cwd: &Path) -> bool {
     let mut loader = Loader {
+        newest: None,
         config: Config::default(),
         cwd: Some(cwd),
     };
@@ -181,8 +185,11 @@ pub fn load(home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Config {
             ..Config::default()
         },
         cwd: cwd.filter(|cwd| util::path::is_local_folder(cwd)),
+        newest: None,
     };
     let layers = layers(&mut loader, home, arguments);
+    // The files that follow hold no hooks, and Claude Code rewrites one of them all the time.
+    loader.config.changed_at = loader.newest;
     let has = |option: &str| arguments.iter().any(|word| word == option);
     let is_disabled = layers
         .iter()

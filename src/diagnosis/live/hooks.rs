@@ -169,6 +169,24 @@ impl LiveTurn<'_> {
         })
     }
 
+    /// Whether ending these processes could let through what they are there to forbid.
+    fn may_be_a_guard(&self, branch: &Branch<'_>, point: &HangPoint) -> bool {
+        let Owner::Hook(hooks) = &branch.owner else {
+            return true;
+        };
+        // The agent goes by the hooks that it read, which the files may no longer list.
+        let config = self.case.evidence.config.as_ref();
+        let is_edited = config
+            .is_some_and(|config| config.changed_at > Some(self.live.agent.started + BY_NAME));
+        let could_run = |hook: &Hook| {
+            self.case.log.may_have_children() || self.events(point).contains(&hook.event)
+        };
+        is_edited
+            || hooks
+                .iter()
+                .any(|hook| hook.event.is_a_guard() && could_run(hook))
+    }
+
     pub(super) fn in_hook(&self, point: HangPoint, running: RunningHook<'_>) -> HangPoint {
         let RunningHook {
             hook,
@@ -189,16 +207,13 @@ impl LiveTurn<'_> {
                 hook
             ),
         };
-        let may_be_a_guard = |branch: &Branch<'_>| match &branch.owner {
-            Owner::Hook(hooks) => hooks
-                .iter()
-                .any(|hook| hook.event.is_a_guard() && self.events(&point).contains(&hook.event)),
-            _ => true,
-        };
+        // A sub-agent runs in its parent's process, and so do its hooks.
+        let has_children = self.case.log.session.has_delegated && self.announced(&point).is_none();
+        let is_its_own = is_certain && !self.live.is_shared && !has_children;
         let culprits = branch
-            .filter(|branch| is_certain && !self.live.is_shared && !may_be_a_guard(branch))
+            .filter(|branch| is_its_own && !self.may_be_a_guard(branch, &point))
             .map(Branch::processes);
-        let confidence = if is_certain && !self.live.is_shared {
+        let confidence = if is_its_own {
             Confidence::High
         } else {
             Confidence::Medium
@@ -207,6 +222,10 @@ impl LiveTurn<'_> {
         if self.live.is_shared {
             point = point.because(say!(
                 "This process serves other sessions too, and a hook does not show whose it is."
+            ));
+        } else if has_children {
+            point = point.because(say!(
+                "The session has had sub-agents, and a hook does not show whose it is."
             ));
         }
         point.clock.quiet_since = point.clock.quiet_since.max(Some(since));

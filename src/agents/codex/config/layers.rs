@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Overrides;
 use crate::say;
 use crate::util::sentence::{Private, Sentence};
+use crate::util::time::{self, Time};
 use crate::{os, util};
 
 /// Every layer of one configuration.
@@ -17,8 +18,8 @@ pub struct Layers {
     pub(super) all: Vec<Layer>,
     /// The layers of a project that the user has not trusted, which Codex skips.
     untrusted: Vec<Layer>,
-    /// Whether any file was there.
-    pub(super) has_files: bool,
+    /// When the newest file was written, if any was there.
+    pub(super) changed_at: Option<Time>,
     pub(super) problems: Vec<Sentence>,
 }
 
@@ -114,7 +115,7 @@ impl Layers {
         if !path.is_file() {
             return Value::Null;
         }
-        self.has_files = true;
+        self.changed_at = self.changed_at.max(time::modified(path));
         let is_json = path
             .extension()
             .is_some_and(|extension| extension == "json");

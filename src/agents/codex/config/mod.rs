@@ -61,7 +61,7 @@ pub fn load(home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Config {
     let keys: Keys = layers.merged();
 
     let mut config = Config {
-        exists: layers.has_files,
+        exists: layers.changed_at.is_some(),
         ..Config::default()
     };
     if keys.features.hooks.or(keys.features.codex_hooks) != Some(false) {
@@ -82,6 +82,7 @@ pub fn load(home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Config {
     }
     config.compaction_limit = keys.model_auto_compact_token_limit;
     config.notifier = keys.notify.into_iter().next();
+    config.changed_at = layers.changed_at;
     config.problems = layers.problems;
     config
 }
