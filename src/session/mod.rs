@@ -136,6 +136,11 @@ impl Session {
         self.provenance.is_merged
     }
 
+    /// The call that began the latest work that still runs in the background.
+    pub fn latest_background_call(&self) -> Option<&running::Origin> {
+        self.books.running.latest()?.origin.as_ref()
+    }
+
     /// The last turn, unless it is only a copy of the parent's.
     pub fn own_turn(&self) -> Option<&Turn> {
         self.turn.as_ref().filter(|turn| !turn.info.is_inherited)

@@ -230,3 +230,35 @@ fn unstick_refuses_a_guard_and_a_wait_that_no_process_is_to_blame_for() {
         assert_eq!(scratch.processes().len(), before);
     }
 }
+
+/// What `unstick` says of the only stalled session, having ended nothing.
+#[track_caller]
+fn refusal(scratch: &Scratch) -> String {
+    await_stalls(scratch, 1);
+    let before = scratch.processes().len();
+    let shown = scratch
+        .ask(&["unstick", "--yes", "--stall", "3s"])
+        .exits(1)
+        .stdout;
+    assert_eq!(scratch.processes().len(), before, "{shown}");
+    shown
+}
+
+#[test]
+fn unstick_spares_a_hook_that_may_have_started_as_a_guard() {
+    let scratch = Scratch::new();
+    scratch.configure_hook("PreToolUse", "pre_tool_use", "codex --as hook");
+    let _codex = scratch.unguarded("turn call hook ready hang");
+    await_stalls(&scratch, 1);
+    scratch.configure_hook("PostToolUse", "post_tool_use", "codex --as hook");
+    assert!(refusal(&scratch).contains("hook"));
+}
+
+#[test]
+fn unstick_spares_two_runs_of_the_awaited_command() {
+    let scratch = Scratch::new();
+    let _codex = scratch.unguarded("turn call command command ready hang");
+    refusal(&scratch);
+    let verdict = scratch.ask(&["--json", "--stall", "3s"]).json();
+    assert_eq!(verdict["hang_point"]["confidence"], "medium");
+}

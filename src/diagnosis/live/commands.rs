@@ -9,10 +9,13 @@ use crate::say;
 use crate::util::sentence::Sentence;
 
 /// The processes of a command that the awaited call began.
+#[derive(Clone, Copy)]
 pub(super) struct RunningCommand<'a> {
     branch: &'a Branch<'a>,
     /// Which of the call's commands it is, where its command line tells.
     invocation: Option<&'a Invocation>,
+    /// Whether the wait could as well be for another branch.
+    has_a_rival: bool,
 }
 
 impl<'a> LiveTurn<'a> {
@@ -43,17 +46,18 @@ impl<'a> LiveTurn<'a> {
         let recent = candidates
             .clone()
             .filter(|branch| !branch.is_orphan && branch.began_after(point.since, BY_NAME));
-        let by_name = recent.filter_map(|branch| {
-            let invocation = commands
+        let recent = recent.map(|branch| RunningCommand {
+            branch,
+            invocation: commands
                 .iter()
-                .find(|one| one.command().is_some_and(|text| branch.runs(text)))?;
-            Some(RunningCommand {
-                branch,
-                invocation: Some(invocation),
-            })
+                .copied()
+                .find(|one| one.command().is_some_and(|text| branch.runs(text))),
+            has_a_rival: false,
         });
-        if let Some(youngest) = by_name.max_by_key(|command| command.branch.root().started) {
-            return Some(youngest);
+        if let Some(mut named) = choose_by_name(&recent.collect::<Vec<_>>(), commands.len(), point)
+        {
+            named.has_a_rival |= self.may_be_from_the_background(named.branch, point);
+            return Some(named);
         }
         // Where a process hides its environment, only the absence of hooks says that it is the command.
         let has_no_hooks = self
@@ -70,10 +74,28 @@ impl<'a> LiveTurn<'a> {
         };
         let by_time = candidates
             .filter(|branch| is_a_command(branch) && branch.began_after(point.since, BY_TIME));
-        let branch = by_time.min_by_key(|branch| (branch.is_orphan, branch.root().started))?;
+        let branch = by_time
+            .clone()
+            .min_by_key(|branch| (branch.is_orphan, branch.root().started))?;
         Some(RunningCommand {
             branch,
             invocation: None,
+            has_a_rival: commands.len() > 1 && by_time.count() > 1,
+        })
+    }
+
+    /// Whether a call just before the awaited one left the same command running in the background.
+    fn may_be_from_the_background(&self, branch: &Branch<'_>, point: &HangPoint) -> bool {
+        let origin = self.case.log.session.latest_background_call();
+        origin.is_some_and(|origin| {
+            let mut commands = origin
+                .call
+                .invocations
+                .iter()
+                .filter_map(Invocation::command);
+            origin.sent.at < point.since
+                && origin.sent.at.map(|at| at + BY_NAME * 2) > point.since
+                && commands.any(|text| branch.runs(text))
         })
     }
 
@@ -100,7 +122,7 @@ impl<'a> LiveTurn<'a> {
             point.cell = None;
         }
         let is_recognised = running.invocation.is_some() || matches!(branch.owner, Owner::Command);
-        let confidence = if is_recognised {
+        let confidence = if is_recognised && !running.has_a_rival {
             Confidence::High
         } else {
             Confidence::Medium
@@ -115,7 +137,9 @@ impl<'a> LiveTurn<'a> {
             .config
             .as_ref()
             .is_some_and(|config| !config.hooks.is_empty());
-        if matches!(branch.owner, Owner::Command)
+        if running.has_a_rival {
+            point = point.because(say!("Another running command could be the awaited one."));
+        } else if matches!(branch.owner, Owner::Command)
             || (is_recognised && (!may_be_a_hook || point.polls.is_some()))
         {
             point.culprits = branch.processes();
@@ -162,6 +186,43 @@ impl<'a> LiveTurn<'a> {
         }
         point
     }
+}
+
+/// Of the branches begun since a call of so many `commands`, the awaited one, if any shows its name.
+fn choose_by_name<'a>(
+    recent: &[RunningCommand<'a>],
+    commands: usize,
+    point: &HangPoint,
+) -> Option<RunningCommand<'a>> {
+    let started = |one: &&RunningCommand<'_>| one.branch.root().started;
+    let named = recent.iter().filter(|one| one.invocation.is_some());
+    let youngest = named.clone().max_by_key(started)?;
+    // A command that has replaced itself with another program no longer shows its name.
+    let is_nameless_and_later = |one: &&RunningCommand<'_>| {
+        commands > 1
+            && matches!(one.branch.owner, Owner::Command)
+            && started(one) > started(&youngest)
+    };
+    if let Some(later) = recent
+        .iter()
+        .filter(is_nameless_and_later)
+        .max_by_key(started)
+    {
+        return Some(RunningCommand {
+            has_a_rival: true,
+            ..*later
+        });
+    }
+    // A later call may have begun the same command again. The first since this call is its own.
+    let twins = named.filter(|one| {
+        one.invocation.map(std::ptr::from_ref) == youngest.invocation.map(std::ptr::from_ref)
+            && one.branch.began_after(point.since, BY_TIME)
+    });
+    let own = twins.clone().min_by_key(started).unwrap_or(youngest);
+    Some(RunningCommand {
+        has_a_rival: twins.count() > 1,
+        ..*own
+    })
 }
 
 /// What a command's processes are doing.
