@@ -171,29 +171,26 @@ impl Board {
 
     fn find_unlogged(&mut self, inspector: &Inspector) {
         self.unlogged.clear();
+        let mut windows: BTreeMap<Option<PathBuf>, Vec<Live>> = BTreeMap::new();
         for live in inspector.processes.without_log(&self.home) {
-            let pid = live.agent.pid;
-            let (verdict, client) = match self.agent().client_of(&live.agent) {
-                Some(Client::Headless) => (self.of_headless(live, inspector), Client::Headless),
-                Some(Client::Terminal) if !self.lends_its_terminal(&live) => {
-                    let session = SessionInfo {
-                        originator: None,
-                        ..self.session_of(&live)
-                    };
-                    let evidence = Evidence::new(self.agent(), Time::now(), Writer::Alive(None));
-                    (diagnosis::idle_client(session, &evidence), Client::Terminal)
+            match self.agent().client_of(&live.agent) {
+                Some(Client::Headless) => {
+                    let place = place_of(&live, Client::Headless, inspector);
+                    let verdict = self.of_headless(live, inspector);
+                    self.unlogged.push(Verdict {
+                        live: Some(place),
+                        ..verdict
+                    });
                 }
-                _ => continue,
-            };
-            let terminal = inspector.processes.terminal_near(pid);
-            self.unlogged.push(Verdict {
-                live: Some(LiveInfo {
-                    pid,
-                    client,
-                    terminal,
-                }),
-                ..verdict
-            });
+                Some(Client::Terminal) => windows
+                    .entry(live.agent.cwd.clone())
+                    .or_default()
+                    .push(live),
+                _ => {}
+            }
+        }
+        for (folder, clients) in windows {
+            self.seat_clients(folder, &clients, inspector);
         }
     }
 
@@ -209,20 +206,43 @@ impl Board {
             .unwrap_or_else(|| diagnosis::without_any_log(session))
     }
 
-    /// A client in a terminal may leave its session to a daemon, and then holds no log itself.
-    /// Returns whether such a session is in its folder. The only one there gets its terminal.
-    fn lends_its_terminal(&mut self, client: &Live) -> bool {
-        let is_its = |seat: &&mut Seat| {
-            let folder = seat.watched.log().cwd().map(PathBuf::from);
-            folder == client.agent.cwd && seat.is_of_a_daemon
+    /// A client in a terminal may leave its session to a daemon, and then holds no log itself. Nothing
+    /// tells which client of a folder shows which session, so only a single pair shares its terminal.
+    /// The clients that are left over are idle.
+    fn seat_clients(&mut self, folder: Option<PathBuf>, clients: &[Live], inspector: &Inspector) {
+        let is_here = |seat: &&mut Seat| {
+            seat.is_of_a_daemon && seat.watched.log().cwd().map(PathBuf::from) == folder
         };
-        let mut seats: Vec<_> = self.sessions.values_mut().filter(is_its).collect();
-        if let [only] = &mut seats[..]
-            && let Some(place) = &mut only.place
-        {
-            place.terminal = os::terminal_of(client.agent.pid);
+        let seats: Vec<_> = self.sessions.values_mut().filter(is_here).collect();
+        let taken = seats.len();
+        for place in seats.into_iter().filter_map(|seat| seat.place.as_mut()) {
+            place.terminal = match clients {
+                [only] if taken == 1 => os::terminal_of(only.agent.pid),
+                _ => None,
+            };
         }
-        !seats.is_empty()
+        for live in clients.iter().skip(taken) {
+            let session = SessionInfo {
+                originator: None,
+                ..self.session_of(live)
+            };
+            let evidence = Evidence::new(self.agent(), Time::now(), Writer::Alive(None));
+            let mut place = place_of(live, Client::Terminal, inspector);
+            place.terminal.take_if(|_| taken > 0);
+            self.unlogged.push(Verdict {
+                live: Some(place),
+                ..diagnosis::idle_client(session, &evidence)
+            });
+        }
+    }
+}
+
+fn place_of(live: &Live, client: Client, inspector: &Inspector) -> LiveInfo {
+    let pid = live.agent.pid;
+    LiveInfo {
+        pid,
+        client,
+        terminal: inspector.processes.terminal_near(pid),
     }
 }
 
