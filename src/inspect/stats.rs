@@ -8,7 +8,7 @@ use super::timeline::{Drawing, Turns, horizon_of};
 use super::{Inspector, Observer};
 use crate::contract::stats::{CostlyCommand, CostlyHang, Failures, Stats, VersionRate};
 use crate::contract::timeline::{Category, TurnTimeline};
-use crate::contract::{AgentId, HangPoint, SCHEMA, Verdict, WaitEnd};
+use crate::contract::{AgentId, Cause, HangPoint, SCHEMA, Verdict, WaitEnd};
 use crate::diagnosis::{Advisor, Evidence, Log, Writer, failure_of_last_turn};
 use crate::model::{Body, FailureKind, Record};
 use crate::session::{Awaited, Horizon, Session, Span};
@@ -97,8 +97,14 @@ impl Lister for Accountant<'_> {
         for turn in &turns {
             match &turn.totals {
                 Some(totals) => {
+                    // While the machine slept, nothing was waited for.
+                    let slept = turn
+                        .slept_seconds
+                        .unwrap_or_default()
+                        .min(totals.other_seconds);
                     stats.totals.add(totals);
-                    stats.seconds += turn.seconds.unwrap_or_default();
+                    stats.totals.other_seconds -= slept;
+                    stats.seconds += turn.seconds.unwrap_or_default() - slept;
                 }
                 None => stats.untimed_turns += 1,
             }
@@ -118,6 +124,7 @@ impl Lister for Accountant<'_> {
             .chain(current)
             .filter(|point| {
                 point.ended != Some(WaitEnd::Failed)
+                    && point.cause != Some(Cause::MachineSlept)
                     && self.is_in_time(point.since, point.waited_seconds)
             })
             .collect();

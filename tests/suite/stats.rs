@@ -91,3 +91,18 @@ fn it_names_what_cost_most_and_which_version_stalls() {
         0
     );
 }
+
+#[test]
+fn the_time_that_the_machine_slept_is_left_out() {
+    let scratch = Scratch::new();
+    let mut log = Script::at(0);
+    log.header().turn().wait(3600).done_after(100);
+    let path = log.save(&scratch.home);
+    let stats = scratch.ask_of(&["stats", "--json"], &path).json();
+    let seconds = [&stats["seconds"], &stats["totals"]["other_seconds"]];
+    assert_eq!(
+        seconds.map(|seconds| seconds.as_f64().unwrap().round()),
+        [100.0, 0.0]
+    );
+    assert_eq!(stats["hangs"], serde_json::json!([]));
+}
