@@ -237,7 +237,7 @@ impl ProcessInfo {
         Self {
             pid: process.pid,
             parent: process.parent,
-            command: excerpt(&process.command_line(), 400),
+            command: excerpt(&process.command_line_without_secrets(), 400),
             age_seconds: now.since(process.started).as_secs_f64(),
             cpu_seconds: process.cpu.as_secs_f64(),
             activity: process.activity,

@@ -177,6 +177,24 @@ impl Process {
             self.arguments.join(" ")
         }
     }
+
+    /// Its command line, without the values of its variables that are named like a credential.
+    pub fn command_line_without_secrets(&self) -> String {
+        let variables = self
+            .environment
+            .iter()
+            .flatten()
+            .filter_map(|entry| entry.to_str()?.split_once('='));
+        let secrets = variables.filter(|(name, value)| {
+            value.len() >= 8
+                && ["TOKEN", "KEY", "SECRET", "PASSWORD"]
+                    .iter()
+                    .any(|end| name.ends_with(end))
+        });
+        secrets.fold(self.command_line(), |line, (name, value)| {
+            line.replace(value, &format!("${name}"))
+        })
+    }
 }
 
 /// `root` and its descendants among `all`, each after its parent.
