@@ -86,8 +86,11 @@ pub fn choose(
         None => {
             let has_the_role = |log: &Log| {
                 log.settings().is_some_and(|settings| {
-                    settings.sandbox() == Some(request.role.sandbox())
-                        && settings.approval_policy() == Some(ApprovalPolicy::Never)
+                    let is_of_the_role = match settings.sandbox() {
+                        Some(sandbox) => sandbox == request.role.sandbox(),
+                        None => request.agent.role_of(settings) == Some(request.role),
+                    };
+                    is_of_the_role && settings.approval_policy() == Some(ApprovalPolicy::Never)
                 })
             };
             let here = folder.unwrap_or(Path::new("."));
