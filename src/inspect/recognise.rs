@@ -30,7 +30,13 @@ fn by_start(input: impl Read) -> Option<&'static dyn Agent> {
 }
 
 pub fn file(path: &Path) -> Option<&'static dyn Agent> {
-    path.is_file().then(|| by_start(File::open(path).ok()?))?
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    if metadata.len() == 0 {
+        return agents::ALL
+            .into_iter()
+            .find(|agent| agent.read_name(path).is_some());
+    }
+    by_start(File::open(path).ok()?)
 }
 
 /// Looks at standard input, and consumes nothing of it.
