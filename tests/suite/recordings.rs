@@ -1,16 +1,24 @@
-//! What real Codex versions left behind in known states.
+//! What real versions of Codex and Claude Code left behind in known states.
 
 use serde_json::Value;
 
-use crate::scratch::{Scratch, fixtures, mentions, recordings};
+use crate::scratch::{Scratch, fixtures, mentions, recordings, recordings_in, transcripts};
 
 #[test]
 fn every_recording_gets_its_true_verdict() {
     let scratch = Scratch::new();
-    for case in recordings() {
+    for case in recordings()
+        .into_iter()
+        .chain(recordings_in(&transcripts()))
+    {
         let expected: Value =
             serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-        let ran = scratch.ask_in(&case.join("home"), &["--json"]);
+        let home = case.join("home");
+        let ran = if case.starts_with(transcripts()) {
+            scratch.ask_of(&["--json", "--agent", "claude", "--claude-home"], &home)
+        } else {
+            scratch.ask_in(&home, &["--json"])
+        };
         let verdict = ran.json();
         let point = &verdict["hang_point"];
         let listed = |list: &Value, key: &str, value: &Value| {

@@ -37,9 +37,18 @@ pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
 
-/// The folders of all recordings.
+/// The folders of all recordings of Codex.
 pub fn recordings() -> Vec<PathBuf> {
-    let mut all: Vec<_> = walkdir::WalkDir::new(fixtures())
+    recordings_in(&fixtures())
+}
+
+/// The recordings of Claude Code.
+pub fn transcripts() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/transcripts")
+}
+
+pub fn recordings_in(folder: &Path) -> Vec<PathBuf> {
+    let mut all: Vec<_> = walkdir::WalkDir::new(folder)
         .into_iter()
         .flatten()
         .filter(|entry| entry.file_name() == "expected.json")
