@@ -22,6 +22,9 @@ pub trait AgentKnowledge: Format {
     /// Whether a turn with no prompt in the log may already have asked the model.
     fn writes_prompts_late(&self) -> bool;
 
+    /// Whether a turn can end with no record, so that only the agent's state tells it from a stall.
+    fn ends_turns_unwritten(&self) -> bool;
+
     /// Whether a sub-agent's commands carry the id of its parent's session, and not its own.
     fn marks_commands_by_root(&self) -> bool;
 

@@ -9,9 +9,11 @@ pub struct Presence {
     pub since: Time,
 }
 
-/// What keeps an agent from being idle.
+/// What keeps an agent from being idle, if anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Busy {
+    /// It waits for the next prompt.
+    Not,
     WithATurn,
     /// Its turn is over, and it stays for any work that runs in the background.
     WithLeftovers,

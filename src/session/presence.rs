@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::narrow::Stream;
 use super::{Answer, Awaited, CallWait, Horizon, Narrowed, Session, Span, Stage, Step, Turn};
-use crate::model::{Busy, Outcome, Phase, Presence};
+use crate::model::{AbortReason, Busy, Outcome, Phase, Presence};
+use crate::util::time::Time;
 
 /// A state and the record that goes with it are written within this time of each other.
 const SLACK: Duration = Duration::from_secs(2);
@@ -27,6 +28,7 @@ impl Session {
                 .is_some_and(|step| step.sent.at <= Some(since + SLACK)),
             Busy::WithATurn => turn.last_at.is_some_and(|last| since <= last + SLACK),
             Busy::WithLeftovers => true,
+            Busy::Not => return turn.on_idleness(since),
         };
         if !fits {
             return;
@@ -55,6 +57,13 @@ impl Session {
 }
 
 impl Turn {
+    /// An agent that has become idle with no answer was interrupted, which it does not always write.
+    fn on_idleness(&mut self, since: Time) {
+        let is_later = self.last_at.is_some_and(|last| last < since);
+        if is_later && self.batch.is_empty() && !matches!(self.stage, Stage::Said { .. }) {
+            self.abort(AbortReason::Interrupted, Some(since));
+        }
+    }
     /// The span since the answer, if the agent stays for work in the background.
     pub(super) fn leftover_span(&self, horizon: Horizon) -> Option<Span> {
         let step = self.leftover.as_ref()?;

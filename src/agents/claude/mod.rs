@@ -34,6 +34,10 @@ impl AgentKnowledge for Claude {
         false
     }
 
+    fn ends_turns_unwritten(&self) -> bool {
+        true
+    }
+
     fn writes_prompts_late(&self) -> bool {
         true
     }

@@ -38,6 +38,10 @@ impl AgentKnowledge for Codex {
         true
     }
 
+    fn ends_turns_unwritten(&self) -> bool {
+        false
+    }
+
     fn writes_prompts_late(&self) -> bool {
         false
     }

@@ -82,6 +82,16 @@ fn with_other_requests(case: &Case<'_>, wait: ModelWait, mut point: HangPoint) -
         );
         return point.at_most(Confidence::Medium).because(why);
     }
+    let is_unconfirmed = case
+        .turn
+        .is_some_and(|turn| turn.is_open() && turn.busy.is_none());
+    if is_unconfirmed && case.evidence.agent.ends_turns_unwritten() {
+        let why = say!(
+            "But {} does not always write an interrupt or an empty reply, so the turn may be over.",
+            case.name()
+        );
+        point = point.at_most(Confidence::Medium).because(why);
+    }
     if case
         .turn
         .is_some_and(|turn| matches!(turn.stage, Stage::Said { .. }))

@@ -40,6 +40,10 @@ pub struct TranscriptDecoder {
     aside: Option<Mark>,
     /// The digest of the latest reply's id, and whether that reply has made a call.
     reply: Option<(u64, bool)>,
+    /// Whether the model has replied in this turn, once a turn or a reply has been seen.
+    has_reply: Option<bool>,
+    /// When the first reply came, in a turn that has had no prompt.
+    unprompted_at: Option<Time>,
     answer: Option<String>,
     refusals: u32,
     open_calls: Vec<OpenCall>,
@@ -176,9 +180,11 @@ impl TranscriptDecoder {
             mark: Mark { at, ..place },
             has_emitted: false,
         };
+        // What a person does after an answer is no part of the wait for it.
+        let is_aside = matches!(event, Event::Aside | Event::LocalOutput | Event::Notice);
         self.emit_header(line, &event, out);
         self.on_event(event, line, out);
-        if is_of_turn {
+        if is_of_turn && !is_aside {
             self.last_at = at.or(self.last_at);
         }
         if !out.has_emitted {
@@ -231,6 +237,10 @@ impl TranscriptDecoder {
         match (event, self.stage) {
             (Event::Reply, _) => self.on_reply(line, out),
             (Event::Results, _) => self.on_results(line, out),
+            // Some versions write a quick reply before its prompt.
+            (Event::Prompt, _) if line.at.is_some() && line.at < self.unprompted_at => {
+                self.unprompted_at = None
+            }
             (Event::Prompt, _) => self.on_prompt(line, out),
             (Event::ApiError, Stage::Exiting) => {}
             (Event::ApiError, _) => {
@@ -251,16 +261,27 @@ impl TranscriptDecoder {
                     out,
                 );
             }
-            (Event::Aside, Stage::Between | Stage::Answered | Stage::Exiting) => {
-                self.aside = Some(out.mark)
+            // The prompt was taken back, of which there is no record.
+            (Event::LocalOutput, Stage::AtWork) if self.has_reply == Some(false) => {
+                self.abort(AbortReason::Interrupted, out.mark, out)
             }
+            (
+                Event::Aside | Event::LocalOutput,
+                Stage::Between | Stage::Answered | Stage::Exiting,
+            ) => self.aside = Some(out.mark),
             (
                 Event::Interrupt,
                 Stage::AtWork | Stage::Dequeued | Stage::Refused | Stage::Exiting,
             ) => self.abort(AbortReason::Interrupted, out.mark, out),
             // Where blocks have no stop reason, a reply that is cut short reads like an answer.
             (Event::Interrupt, Stage::Answered) => {
-                out.emit(Body::Retry);
+                out.emit_at(
+                    Mark {
+                        at: self.last_at,
+                        ..out.mark
+                    },
+                    Body::Thought,
+                );
                 self.abort(AbortReason::Interrupted, out.mark, out);
             }
             (Event::Feedback(text), Stage::Answered) => {
@@ -288,6 +309,12 @@ impl TranscriptDecoder {
             (Event::StopHookStarted, Stage::Answered) => Self::say(Phase::FinalAnswer, out),
             (Event::StopHooksEnded, Stage::Answered) if !self.running.is_empty() => {
                 Self::say(Phase::Closing, out)
+            }
+            // An empty reply is not written.
+            (Event::StopHooksEnded, Stage::AtWork)
+                if self.has_reply == Some(true) && self.open_calls.is_empty() =>
+            {
+                self.complete(out.mark, out)
             }
             (Event::StopHooksEnded, Stage::Answered)
             | (Event::Notice, Stage::Refused)
@@ -354,6 +381,8 @@ impl TranscriptDecoder {
         }
         self.stage = Stage::AtWork;
         self.aside = None;
+        self.has_reply = Some(false);
+        self.unprompted_at = None;
         self.answer = None;
         self.refusals = 0;
         self.open_calls.clear();
@@ -367,6 +396,7 @@ impl TranscriptDecoder {
         if matches!(self.stage, Stage::Between | Stage::Answered) && !is_midway {
             let mark = self.aside.unwrap_or(out.mark);
             self.begin_turn(mark, out);
+            self.unprompted_at = out.mark.at;
             out.emit_at(mark, Body::Prompt);
         }
     }
@@ -379,6 +409,7 @@ impl TranscriptDecoder {
         if self.reply.is_none_or(|(known, _)| known != id) {
             self.ensure_a_turn(out);
             self.reply = Some((id, false));
+            self.has_reply = Some(true);
             if self.settings.model.as_deref().map(str::as_bytes) != model.escaped() {
                 self.settings.model = model.string();
                 out.emit(Body::Settings(Arc::new(self.settings.clone())));

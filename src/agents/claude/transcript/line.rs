@@ -44,8 +44,10 @@ pub enum Event<'a> {
     ApiError,
     Results,
     Prompt,
-    /// A command that Claude Code carries out itself, its output, or another notice for the model.
+    /// A command that Claude Code carries out itself, or another notice for the model.
     Aside,
+    /// The output of such a command.
+    LocalOutput,
     Interrupt,
     /// A Stop hook has sent the answer back.
     Feedback(Json<'a>),
@@ -75,14 +77,16 @@ pub enum Event<'a> {
 /// The types that a transcript may consist of alone, with no `sessionId` to tell it by.
 const WITHOUT_A_SESSION: [&[u8]; 3] = [b"summary", b"file-history-snapshot", b"file-history-delta"];
 /// How the texts in the user's role begin that are no prompt.
-const ASIDES: [&str; 7] = [
-    "<command-",
+const ASIDES: [&str; 8] = [
+    // A command that is a prompt, such as a skill, begins with `<command-message>` instead.
+    "<command-name>",
     "<local-command-",
     "<bash-",
-    "<system-reminder>",
     "<user-memory-",
     "Caveat: The messages below",
-    "Unknown ",
+    "Unknown skill:",
+    "Unknown command:",
+    "Unknown slash command:",
 ];
 
 impl<'a> Line<'a> {
@@ -198,7 +202,13 @@ impl<'a> Line<'a> {
             Event::Feedback(text)
         } else if self.is_meta && start.starts_with("Your response above was cut off") {
             Event::Retry
-        } else if self.is_meta || ASIDES.iter().any(|tag| start.starts_with(tag)) {
+        } else if start.starts_with("<local-command-std") {
+            Event::LocalOutput
+        } else if self.is_meta
+            || ASIDES.iter().any(|tag| start.starts_with(tag))
+            || start.split(' ').next() == Some("/compact")
+            || (start.starts_with("<system-reminder>") && ends_in_a_reminder(content))
+        {
             Event::Aside
         } else {
             Event::Prompt
@@ -209,6 +219,16 @@ impl<'a> Line<'a> {
     pub fn text(&self) -> Json<'a> {
         first_text(self.message.get("content"))
     }
+}
+
+/// Whether no words of a person follow the reminders that a content begins with.
+fn ends_in_a_reminder(content: Json<'_>) -> bool {
+    let last = content
+        .items()
+        .last()
+        .map_or(content, |block| block.get("text"));
+    last.text()
+        .is_some_and(|text| text.trim_end().ends_with("</system-reminder>"))
 }
 
 pub fn type_of(block: Json<'_>) -> &[u8] {

@@ -125,6 +125,7 @@ impl TranscriptSkeleton {
             Event::Prompt => user(
                 notified_id(line.text()).map_or(WITHHELD.to_owned(), |id| self.notification(&id)),
             ),
+            Event::LocalOutput => user("<local-command-stdout>".to_owned()),
             Event::Aside => system("local_command"),
             Event::Interrupt => user("[Request interrupted by user]".to_owned()),
             Event::Feedback(text) => {
