@@ -130,12 +130,27 @@ fn the_python_example_takes_turns_and_reports_a_hang() {
         let mut command = scratch.program(String::from_utf8_lossy(&python).trim());
         command
             .arg(root().join("docs/take_turns.py"))
-            .args([".", "Fix it.", "--idle-timeout", "2s", "--codex"])
+            .args([
+                ".",
+                "Fix it.",
+                "--reviewer",
+                "codex",
+                "--idle-timeout",
+                "2s",
+                "--codex",
+            ])
             .arg(crate::scratch::stand_in());
         command
             .env(
                 "PATH",
-                Path::new(env!("CARGO_BIN_EXE_hangpoint")).parent().unwrap(),
+                format!(
+                    "{}:{}",
+                    Path::new(env!("CARGO_BIN_EXE_hangpoint"))
+                        .parent()
+                        .unwrap()
+                        .display(),
+                    std::env::var("PATH").unwrap()
+                ),
             )
             .env("STAND_IN", steps)
             .env("PYTHONIOENCODING", "cp1252")
