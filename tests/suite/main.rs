@@ -22,6 +22,8 @@ mod privacy;
 mod progress;
 mod properties;
 #[cfg(target_os = "linux")]
+mod real_claude;
+#[cfg(target_os = "linux")]
 mod real_codex;
 #[cfg(windows)]
 mod real_windows;
@@ -39,3 +41,4 @@ mod script;
 mod spans;
 mod stats;
 mod timeline;
+mod transcripts;
