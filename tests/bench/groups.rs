@@ -12,6 +12,7 @@ use crate::{guard, peers};
 const GROUPS: &[(&str, fn())] = &[
     ("session", session),
     ("scan", scan),
+    ("claude", claude),
     ("many", many),
     ("families", families),
     ("giant", giant),
@@ -90,6 +91,21 @@ fn scans(title: &str, home: &Path) -> Table {
 fn scan() {
     scans("682 sessions of the real mix", &inputs::real_mix()).print();
     scans("682 sessions of 0.177", &inputs::paginated_mix()).print();
+}
+
+fn claude() {
+    let home = inputs::transcripts();
+    let ccusage = Case::new("{} claude session --offline --json", &peers::ccusage())
+        .under(&["env", &format!("CLAUDE_CONFIG_DIR={}", home.display())]);
+    Table::new("682 transcripts of Claude Code", &home)
+        .lines(&[
+            "rg -c tool_use_id {}",
+            "hangpoint scan {}",
+            "hangpoint scan --json {}",
+            "hangpoint stats {}",
+        ])
+        .case(ccusage.named("ccusage claude session"))
+        .print();
 }
 
 fn many() {

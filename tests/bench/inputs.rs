@@ -40,6 +40,15 @@ pub fn paginated_mix() -> PathBuf {
     })
 }
 
+/// A home of Claude Code's with as many sessions, of which one in fifty hung.
+pub fn transcripts() -> PathBuf {
+    kept("transcripts", |home| {
+        for number in 0..REAL_FILES {
+            crate::transcript::write(home, number, number % 50 == 7);
+        }
+    })
+}
+
 /// Writes sessions of very different lengths. One in twenty is a sub-agent, and one in fifty hung.
 fn write_mix(home: &Path, begin: impl Fn(u64) -> Rollout) {
     let mut dice = Dice::new(0);

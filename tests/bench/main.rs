@@ -27,6 +27,8 @@ mod script;
 mod soak;
 #[cfg(target_os = "linux")]
 mod text;
+#[cfg(target_os = "linux")]
+mod transcript;
 
 fn main() {
     #[cfg(target_os = "linux")]
