@@ -141,7 +141,12 @@ fn watch_all_follows_future_sessions_and_runs_its_command_once_for_each_stall() 
 
     let stalls = || fs::read_to_string(scratch.work.join("stalls")).unwrap_or_default();
     eventually("both are told of", || stalls().contains(&second));
-    assert_eq!(stalls().matches(r#""status":"hung""#).count(), 2);
+    assert_eq!(
+        stalls().matches(r#""status":"hung""#).count(),
+        2,
+        "{}",
+        stalls()
+    );
     assert!(stalls().contains(&first));
 }
 

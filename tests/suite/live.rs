@@ -28,7 +28,13 @@ fn a_running_command_is_shown_with_its_processes() {
     let scratch = Scratch::new();
     let verdict = stalled(&scratch, "turn call command ready hang");
     is(&verdict, "hung", "command");
-    assert_eq!(verdict["hang_point"]["confidence"], "high");
+    // Only Linux shows all that a process writes.
+    let confidence = if cfg!(target_os = "linux") {
+        "high"
+    } else {
+        "medium"
+    };
+    assert_eq!(verdict["hang_point"]["confidence"], confidence);
     mentions(
         &verdict["hang_point"]["processes"][0]["command"],
         "--as sleeper",

@@ -40,12 +40,13 @@ fn a_command_that_never_returns_is_named_and_its_tree_ended() {
         .exits(124);
     let result = scratch.result();
     is(&result, "hung", "command");
+    // Windows does not show all that a process writes.
     assert_eq!(
         (
             &result["hang_point"]["confidence"],
             &result["run"]["ended_by"]
         ),
-        (&"high".into(), &"command_timeout".into())
+        (&"medium".into(), &"command_timeout".into())
     );
     assert!(!scratch.has_survivors());
 }

@@ -370,7 +370,12 @@ pub trait Launch {
 
 impl Launch for Command {
     fn start(&mut self) -> Running {
-        Running(self.spawn().unwrap())
+        // Wine fails one start in some thousands with ERROR_INTERNAL_ERROR, before the program runs.
+        let child = self.spawn().or_else(|error| match error.raw_os_error() {
+            Some(1359) => self.spawn(),
+            _ => Err(error),
+        });
+        Running(child.unwrap())
     }
 
     fn fed(&mut self, input: impl Into<Vec<u8>>) -> Ran {
