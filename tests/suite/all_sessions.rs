@@ -105,10 +105,11 @@ fn processes_that_may_not_be_inspected_get_a_sentence() {
 #[test]
 fn watch_all_follows_future_sessions_and_runs_its_command_once_for_each_stall() {
     let scratch = Scratch::new();
+    // Outside the sessions' folder, where a file that grows may be the work of a command.
     let command = if cfg!(windows) {
-        "more >> stalls & exit 3"
+        "more >> ..\\stalls & exit 3"
     } else {
-        "cat >> stalls; sleep 3; exit 3"
+        "cat >> ../stalls; sleep 3; exit 3"
     };
     let mut watch = scratch
         .hangpoint(&[
@@ -139,7 +140,7 @@ fn watch_all_follows_future_sessions_and_runs_its_command_once_for_each_stall() 
     drop(silent);
     await_status(&second, "unfinished");
 
-    let stalls = || fs::read_to_string(scratch.work.join("stalls")).unwrap_or_default();
+    let stalls = || fs::read_to_string(scratch.root.join("stalls")).unwrap_or_default();
     eventually("both are told of", || stalls().contains(&second));
     assert_eq!(
         stalls().matches(r#""status":"hung""#).count(),
