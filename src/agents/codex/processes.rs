@@ -5,9 +5,10 @@ use crate::os::Process;
 use crate::util::shell::program_name;
 
 /// Whether a process is Codex itself, and not its npm launcher or one of its helpers.
+/// What the names of the sandboxes' helpers hold. Linux cuts a process's name at 15 bytes.
+const SANDBOXES: [&str; 3] = ["-linux-san", "-command-r", "-windows-s"];
+
 pub fn is_codex(process: &Process) -> bool {
-    // Linux cuts a process's name at 15 bytes.
-    const SANDBOXES: [&str; 3] = ["-linux-san", "-command-r", "-windows-s"];
     program_name(&process.name)
         .get(..5)
         .is_some_and(|start| start.eq_ignore_ascii_case("codex"))
@@ -50,7 +51,13 @@ const CHORES: [&str; 14] = [
 ];
 
 pub fn client_of(process: &Process) -> Option<Client> {
+    // A sandbox's helper may be Codex's own program, which only its first argument tells.
+    let called = process
+        .arguments
+        .first()
+        .map_or("", |path| program_name(path));
     match process.arguments.get(1).map(String::as_str) {
+        _ if SANDBOXES.iter().any(|sandbox| called.contains(sandbox)) => None,
         Some("--version" | "-V") => None,
         Some(word) if CHORES.contains(&word) || word.starts_with("--codex-run-as") => None,
         _ if has_argument(process, &["exec", "e", "review"]) => Some(Client::Headless),
