@@ -60,17 +60,11 @@ impl<'a> LiveTurn<'a> {
             return Some(named);
         }
         // Where a process hides its environment, only the absence of hooks says that it is the command.
-        let has_no_hooks = self
-            .case
-            .evidence
-            .config
-            .as_ref()
-            .is_none_or(|config| config.hooks.is_empty());
         let is_a_command = |branch: &Branch<'_>| {
             matches!(branch.owner, Owner::Command)
                 || (!commands.is_empty()
                     && branch.hides_its_environment()
-                    && (has_no_hooks || point.polls.is_some()))
+                    && (!self.has_hooks() || point.polls.is_some()))
         };
         let by_time = candidates
             .filter(|branch| is_a_command(branch) && branch.began_after(point.since, BY_TIME));
@@ -82,6 +76,12 @@ impl<'a> LiveTurn<'a> {
             invocation: None,
             has_a_rival: commands.len() > 1 && by_time.count() > 1,
         })
+    }
+
+    /// Whether the agent's configuration has any hook.
+    fn has_hooks(&self) -> bool {
+        let config = self.case.evidence.config.as_ref();
+        config.is_some_and(|config| !config.hooks.is_empty())
     }
 
     /// Whether a call just before the awaited one left the same command running in the background.
@@ -131,12 +131,7 @@ impl<'a> LiveTurn<'a> {
         let mut point = point.settled_as(Kind::Command, confidence, state);
         point.cause = cause;
         // With its environment hidden, a process that has the command's words may be a hook that checks them.
-        let may_be_a_hook = self
-            .case
-            .evidence
-            .config
-            .as_ref()
-            .is_some_and(|config| !config.hooks.is_empty());
+        let may_be_a_hook = self.has_hooks();
         if running.has_a_rival {
             point = point.because(say!("Another running command could be the awaited one."));
         } else if matches!(branch.owner, Owner::Command)
@@ -188,7 +183,8 @@ impl<'a> LiveTurn<'a> {
     }
 }
 
-/// Of the branches begun since a call of so many `commands`, the awaited one, if any shows its name.
+/// Picks the awaited command among the `recent` ones, if any of those shows its command line.
+/// `commands` is how many commands the awaited call holds.
 fn choose_by_name<'a>(
     recent: &[RunningCommand<'a>],
     commands: usize,
