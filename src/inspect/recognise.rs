@@ -57,11 +57,12 @@ pub fn folder(path: &Path) -> Vec<&'static dyn Agent> {
     }
     let mut found: Vec<&'static dyn Agent> = Vec::new();
     for log in logs_in(path) {
-        let is_known = found.iter().any(|agent| agent.read_name(&log).is_some());
-        if let Some(agent) = (!is_known)
-            .then(|| file(&log))
-            .flatten()
-            .filter(|agent| found.iter().all(|known| known.id() != agent.id()))
+        // A file that is named like the logs of an agent already found is not opened.
+        if found.iter().any(|agent| agent.read_name(&log).is_some()) {
+            continue;
+        }
+        if let Some(agent) = file(&log)
+            && found.iter().all(|known| known.id() != agent.id())
         {
             found.push(agent);
         }
