@@ -13,7 +13,7 @@ pub struct Presence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Busy {
     /// It waits for the next prompt.
-    Not,
+    Idle,
     WithATurn,
     /// Its turn is over, and it stays for any work that runs in the background.
     WithLeftovers,

@@ -1,4 +1,5 @@
-//! Taking in what an agent says of itself outside its log. It holds until the next record.
+//! Taking in what an agent says of itself outside its log. A busy state holds until the next record,
+//! and an idle one can end the turn.
 
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ impl Session {
                 .is_some_and(|step| step.sent.at <= Some(since + SLACK)),
             Busy::WithATurn => turn.last_at.is_some_and(|last| since <= last + SLACK),
             Busy::WithLeftovers => true,
-            Busy::Not => return turn.on_idleness(since),
+            Busy::Idle => return turn.on_idleness(since),
         };
         if !fits {
             return;

@@ -109,7 +109,7 @@ pub fn presence(home: &Path, session: &Header) -> Option<Presence> {
     let state = match file.status.as_deref()? {
         "waiting" => Busy::Asking,
         "busy" if session.parent.is_none() => Busy::WithATurn,
-        "idle" | "shell" if session.parent.is_none() => Busy::Not,
+        "idle" | "shell" if session.parent.is_none() => Busy::Idle,
         _ => return None,
     };
     Some(Presence {
