@@ -14,7 +14,7 @@ use super::load::Reading;
 use crate::agents::Agent;
 use crate::jsonl;
 use crate::os::parallel;
-use crate::util::time::Time;
+use crate::util::time;
 
 /// The `.jsonl` and `.jsonl.zst` files under some folders.
 #[derive(Debug)]
@@ -196,11 +196,7 @@ impl Catalog {
             newest.filter(|(entry, _)| !compressed.is_empty() && !entry.is_subagent())
         {
             compressed.retain(|entry| {
-                let modified = entry
-                    .path
-                    .metadata()
-                    .and_then(|metadata| metadata.modified());
-                modified.ok().map(Time::from) >= end.at
+                time::modified(&entry.path) >= end.at
                     || entry.path.file_name() > newest.path.file_name()
             });
         }
